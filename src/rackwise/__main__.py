@@ -1,0 +1,3 @@
+from rackwise.cli.main import main
+
+raise SystemExit(main())

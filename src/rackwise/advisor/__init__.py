@@ -1,0 +1,1 @@
+"""Parallel layouts, segment advice and audits."""

@@ -1,0 +1,22 @@
+"""Options and output that commands share. A command returns its exit code, or None for 0."""
+
+import json
+from typing import Annotated
+
+from cyclopts import Parameter
+
+ANSWER_IS_NO = 1
+
+Json = Annotated[bool, Parameter(name="--json", help="Print the result as JSON.")]
+CLUSTER_HELP = (
+    "A Slurm configuration folder or file, a cluster or snapshot file, 'live', "
+    "or a preset such as gb200:278."
+)
+ClusterSource = Annotated[str, Parameter(help=CLUSTER_HELP)]
+TopologyName = Annotated[
+    str | None, Parameter(help="The topology that Slurm places by, if the cluster has several.")
+]
+
+
+def print_json(result: object) -> None:
+    print(json.dumps(result, indent=2, allow_nan=False))

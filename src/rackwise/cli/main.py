@@ -1,0 +1,89 @@
+"""The `rackwise` command. A command's module is imported only when it runs."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from rackwise.model.errors import InputError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+GROUPS = {
+    "topology": "Show, check, compare, export and discover topologies.",
+    "slurm": "Configure and steer a real Slurm.",
+    "kube": "Keep a Kubernetes cluster's topology current.",
+}
+# `rackwise slurm steer` is the function `run` of the module `cli.slurm_steer`.
+COMMANDS = {
+    "simulate": "Replay jobs under several policies and write a report.",
+    "trace": "Summarise a job trace.",
+    "place": "Show where a request lands, or why it does not.",
+    "sweep": "Simulate a grid of policies, loads, failure rates and seeds.",
+    "tune": "Search for a better policy for a trace.",
+    "retune": "Replay recent history and propose a better policy.",
+    "study": "Compare segment rules with ignoring topology, over several job mixes.",
+    "capacity": "Usable capacity for each segment size as nodes fail.",
+    "advise": "Which size and --segment to ask for.",
+    "audit": "Check a node list, or every running job, for split groups.",
+    "calibrate": "Refit the time model from nccl-tests output.",
+    "status": "The rack map, and what fits now.",
+    "why": "Explain why a job waits.",
+    "snapshot": "Save a live cluster's state to a file.",
+    "serve": "Serve the live page, metrics and Topograph's API.",
+    "topology show": "List racks, block sizes and switches.",
+    "topology check": "Find what would stop Slurm, and the mistakes that it accepts.",
+    "topology diff": "Compare two topologies by meaning.",
+    "topology export": "Write a topology in another format.",
+    "topology discover": "Read the topology from a cloud or a fabric.",
+    "slurm config": "Write topology, slurm.conf and submit filter files for a policy.",
+    "slurm steer": "Keep pending jobs' preferences in the compact placer's order.",
+    "kube observe": "Regenerate the topology when nodes, pods or labels change.",
+    "kube broker": "Annotate this node with its identity.",
+}
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("rackwise")
+
+
+def build_app() -> App:
+    app = App(
+        name="rackwise",
+        help="Topology-aware placement for NVL72 clusters.",
+        help_format="plaintext",
+        version=_version,
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    groups = {name: App(name=name, help=summary) for name, summary in GROUPS.items()}
+    for group in groups.values():
+        app.command(group)
+    for words, summary in COMMANDS.items():
+        parent, _, name = words.rpartition(" ")
+        module = f"rackwise.cli.{words.replace(' ', '_')}"
+        (groups[parent] if parent else app).command(f"{module}:run", name=name, help=summary)
+    app.register_install_completion_command()
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        code = build_app()(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        print(f"rackwise: {error} See --help.", file=sys.stderr)
+        return BAD_INPUT
+    except InputError as error:
+        print(f"rackwise: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # as in `| head`
+        return 0
+    return int(code or 0)

@@ -1,0 +1,1 @@
+"""Providers that each discover a cluster."""

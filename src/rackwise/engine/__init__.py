@@ -1,0 +1,1 @@
+"""Kernels on arrays: the placers, the schedulers and the event loop."""

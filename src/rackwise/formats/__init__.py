@@ -1,0 +1,1 @@
+"""Text to model and back: topologies, traces, policies and command output."""

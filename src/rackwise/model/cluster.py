@@ -1,0 +1,159 @@
+"""The hardware, with what Slurm has been told about it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from rackwise.model.errors import InputError, suggest
+from rackwise.model.hostlist import name_order
+from rackwise.model.settings import Partition, SchedulerSettings
+from rackwise.model.topology import Block, Switch, Topology, nodes_below, switch_levels
+
+DEFAULT_GPUS = 4
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    gpus: int = DEFAULT_GPUS
+    weight: int = 1
+    features: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Rack:
+    """One NVLink domain."""
+
+    name: str
+    nodes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, repr=False)
+class Cluster:
+    """Racks and topologies may only name nodes that are in `nodes`."""
+
+    nodes: tuple[Node, ...]
+    racks: tuple[Rack, ...] = ()
+    switches: tuple[Switch, ...] = ()  # the fabric, where it is known
+    topologies: tuple[Topology, ...] = ()  # Slurm places by the first
+    partitions: tuple[Partition, ...] = ()
+    settings: SchedulerSettings = field(default_factory=SchedulerSettings)
+    name: str = "cluster"
+    system: str = "gb200"  # the hardware, as the time model names it
+
+    def __repr__(self) -> str:
+        return f"<Cluster {self.name}: {len(self.nodes)} nodes in {len(self.racks)} racks>"
+
+    @cached_property
+    def node_by_name(self) -> dict[str, Node]:
+        """Every node, in name order."""
+        return {node.name: node for node in sorted(self.nodes, key=lambda n: name_order(n.name))}
+
+    @cached_property
+    def rack_of(self) -> dict[str, int]:
+        """Each racked node's index into `racks`: the first, if several name it."""
+        return {n: at for at, rack in reversed(list(enumerate(self.racks))) for n in rack.nodes}
+
+    @cached_property
+    def rack_size(self) -> int:
+        """Nodes in a full rack; 0 without racks."""
+        return max((len(rack.nodes) for rack in self.racks), default=0)
+
+    @cached_property
+    def gpus_per_node(self) -> int:
+        """The commonest GPU count."""
+        counts = Counter(node.gpus for node in self.nodes if node.gpus)
+        return counts.most_common(1)[0][0] if counts else DEFAULT_GPUS
+
+    @cached_property
+    def topology(self) -> Topology:
+        """The topology that Slurm places by. If it was told none, a block for each rack."""
+        return self.topologies[0] if self.topologies else self.rack_blocks()
+
+    @cached_property
+    def tiers(self) -> tuple[tuple[int, ...], ...]:
+        """For each fabric tier, groups first, the unit that each rack is in, counted from 0.
+
+        Units nest. The tuple is empty where the fabric is unknown.
+        """
+        tiers: list[tuple[int, ...]] = []
+        below = tuple(range(len(self.racks)))
+        for units in self._switch_tiers() if self.switches else self._block_tiers():
+            unit_above: dict[int, object] = {}
+            numbers: dict[object, int] = {}
+            nested = [unit_above.setdefault(*pair) for pair in zip(below, units, strict=True)]
+            tier = tuple(numbers.setdefault(unit, len(numbers)) for unit in nested)
+            if tier != below:
+                tiers.append(below := tier)
+        return tuple(tiers)
+
+    def _switch_tiers(self) -> Iterable[list[object]]:
+        levels, below = switch_levels(self.switches), nodes_below(self.switches)
+        units: list[object] = list(range(len(self.racks)))
+        for level in sorted(set(levels.values())):
+            reach = [s.name for s in reversed(self.switches) if levels.get(s.name) == level]
+            switch_of = {node: name for name in reach for node in below[name]}
+            for at, rack in enumerate(self.racks):
+                if votes := Counter(switch_of[n] for n in rack.nodes if n in switch_of):
+                    units[at] = votes.most_common(1)[0][0]
+            yield list(units)
+
+    def _block_tiers(self) -> Iterable[list[object]]:
+        topology = next((t for t in self.topologies if t.kind == "block"), Topology("flat"))
+        if len(topology.blocks) == len(self.racks):
+            for size in topology.block_sizes[1:]:
+                span = max(1, size // topology.block_sizes[0])
+                yield [at // span for at in range(len(self.racks))]
+
+    def rack_blocks(self) -> Topology:
+        """A block for each rack, with the rack as the only block size."""
+        if not self.rack_size:
+            return Topology("flat")
+        blocks = tuple(Block(rack.name, rack.nodes) for rack in self.racks)
+        return Topology("block", blocks=blocks, block_sizes=(self.rack_size,))
+
+    def placed_by(self, topology: str) -> "Cluster":
+        """This cluster, with Slurm placing by the topology of that name."""
+        names = [known.name for known in self.topologies]
+        if topology not in names:
+            fix = suggest(topology, names) if names else "it names none"
+            raise InputError(f"{self.name} has no topology {topology!r}; {fix}")
+        ordered = sorted(self.topologies, key=lambda known: known.name != topology)
+        return replace(self, topologies=tuple(ordered))
+
+    def partition(self, name: str) -> "Cluster":
+        """The nodes of one partition, placed by its topology. Racks outside it stay, empty."""
+        found = next((p for p in self.partitions if p.name == name), None)
+        if found is None:
+            names = [partition.name for partition in self.partitions]
+            fix = suggest(name, names) if names else "it names none"
+            raise InputError(f"{self.name} has no partition {name!r}; {fix}")
+        whole = self.placed_by(found.topology) if found.topology else self
+        return replace(whole.only(found.nodes), partitions=(found,))
+
+    def only(self, names: Iterable[str]) -> "Cluster":
+        """These nodes alone. Blocks keep their places and sizes, so Slurm's geometry holds."""
+        keep = set(names)
+
+        def kept(nodes: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(node for node in nodes if node in keep)
+
+        def pruned(switches: tuple[Switch, ...]) -> tuple[Switch, ...]:
+            return tuple(replace(switch, nodes=kept(switch.nodes)) for switch in switches)
+
+        def narrowed(topology: Topology) -> Topology:
+            blocks = tuple(Block(block.name, kept(block.nodes)) for block in topology.blocks)
+            narrow = replace(topology, blocks=blocks, switches=pruned(topology.switches))
+            if narrow.effective_block_sizes == topology.effective_block_sizes:
+                return narrow
+            return replace(narrow, block_sizes=topology.effective_block_sizes)
+
+        return replace(
+            self,
+            nodes=tuple(node for node in self.nodes if node.name in keep),
+            racks=tuple(Rack(rack.name, kept(rack.nodes)) for rack in self.racks),
+            switches=pruned(self.switches),
+            topologies=tuple(map(narrowed, self.topologies)),
+            partitions=tuple(replace(p, nodes=kept(p.nodes)) for p in self.partitions),
+        )

@@ -1,0 +1,82 @@
+"""Jobs and node outages, as columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+PROFILES = ("none", "dense", "moe", "inference")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Workload:
+    """One entry a job, in any order. Times are seconds on the trace's own clock; 0 is unstated."""
+
+    job_id: NDArray[Any]  # text
+    submit: NDArray[np.float64]  # when the job became eligible
+    runtime: NDArray[np.float64]
+    limit: NDArray[np.float64]
+    nodes: NDArray[np.int64]  # 0 where only GPUs are known: the cluster then decides
+    gpus: NDArray[np.int64]  # in all
+    segment: NDArray[np.int64]
+    need: NDArray[np.int64]
+    priority: NDArray[np.int64]  # the job's own; higher goes first
+    profile: NDArray[np.int8]  # an index into PROFILES
+    exclusive_topo: NDArray[np.bool_]
+    spread_segments: NDArray[np.bool_]
+    consolidate_segments: NDArray[np.bool_]
+    recorded_wait: NDArray[np.float64]  # NaN where the trace has none
+    name: str = "workload"
+    skipped: Mapping[str, int] = field(default_factory=dict)  # rows that are no job, by reason
+
+    @classmethod
+    def of(cls, submit: ArrayLike, *, name: str = "workload", **columns: ArrayLike) -> "Workload":
+        """A workload from some columns; the rest are unstated, and ids count from 1."""
+        count = np.size(submit)
+        given = {"submit": submit, "recorded_wait": np.nan} | columns
+        ids = given.pop("job_id") if "job_id" in given else np.arange(1, count + 1)
+        arrays: dict[str, Any] = {
+            column: np.broadcast_to(np.asarray(given.pop(column, 0), dtype), count).copy()
+            for column, dtype in _COLUMN_TYPES.items()
+        }
+        if given:
+            raise TypeError(f"unknown columns: {', '.join(given)}")
+        return cls(job_id=np.asarray(ids).astype(np.dtypes.StringDType()), name=name, **arrays)
+
+    def __len__(self) -> int:
+        return len(self.submit)
+
+    def __repr__(self) -> str:
+        return f"<Workload {self.name}: {len(self)} jobs>"
+
+    def take(self, rows: NDArray[Any] | slice) -> "Workload":
+        """The jobs that a mask, an index array or a slice picks."""
+        columns = (column.name for column in fields(self) if column.name not in ("name", "skipped"))
+        return replace(self, **{column: getattr(self, column)[rows] for column in columns})
+
+    def nodes_on(self, gpus_per_node: int) -> NDArray[np.int64]:
+        """The nodes that each job takes on a cluster with that many GPUs a node."""
+        return np.maximum(self.nodes, -(-self.gpus // gpus_per_node))
+
+    def gpus_on(self, gpus_per_node: int) -> NDArray[np.int64]:
+        """The GPUs that each job asks for there."""
+        return np.where(self.gpus > 0, self.gpus, self.nodes * gpus_per_node)
+
+
+_COLUMN_TYPES: dict[str, type] = {
+    **dict.fromkeys(("submit", "runtime", "limit", "recorded_wait"), np.float64),
+    **dict.fromkeys(("nodes", "gpus", "segment", "need", "priority"), np.int64),
+    **dict.fromkeys(("exclusive_topo", "spread_segments", "consolidate_segments"), np.bool_),
+    "profile": np.int8,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Outages:
+    """One entry an outage, on the workload's clock. They may overlap, and all of them end."""
+
+    node: NDArray[np.int64]  # an index into the cluster's nodes in name order
+    start: NDArray[np.float64]
+    end: NDArray[np.float64]

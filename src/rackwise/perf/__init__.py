@@ -1,0 +1,1 @@
+"""Modelled times of collectives and training steps."""

@@ -1,0 +1,1 @@
+"""What runs for long: steering, observing, regenerating, monitoring and retuning."""

@@ -1,0 +1,1 @@
+"""Workloads, simulations, metrics, sweeps, tuning and capacity."""

@@ -1,0 +1,46 @@
+"""What all terminal output shares. Markup is off, so `n[01-18]` and job names stay text."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_PIPE_WIDTH = 200  # so that a table in a file or a pipe is not squeezed into 80 columns
+
+
+def console(*, stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else _PIPE_WIDTH
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+
+
+def show(*parts: RenderableType) -> None:
+    """Print results. Plain text is never wrapped, so that host lists and commands can be copied."""
+    out = console()
+    for part in parts:
+        out.print(part, soft_wrap=isinstance(part, str))
+
+
+def warn(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelt out."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> Table:
+    """A table whose first `left` columns are text and whose others are figures."""
+    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for at, title in enumerate(header):
+        result.add_column(
+            printable(title), justify="left" if at < left else "right", overflow="fold"
+        )
+    for row in rows:
+        result.add_row(*(printable(str(cell)) for cell in row))
+    return result

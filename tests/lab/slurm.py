@@ -1,0 +1,59 @@
+"""A real slurmctld that lives for a `with` block."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.support import need_root
+
+SLURM_LAB = Path(__file__).with_name("slurm-lab")
+
+
+class ControllerRefused(Exception):
+    """slurmctld would not start; the argument is what it said."""
+
+
+@dataclass
+class SlurmLab:
+    etc: Path  # the live copy of the configuration
+    log: Path
+    env: dict  # with it, sbatch and the rest reach this controller from outside the lab
+
+    def run(self, *command, check=True):
+        done = subprocess.run(
+            list(map(str, command)), env=self.env, capture_output=True, text=True, timeout=600
+        )
+        assert not (check and done.returncode), f"{command}: {done.stderr}"
+        return done
+
+
+@contextmanager
+def slurm_lab(config):
+    """Start a controller on the files in the folder `config`, as `slurm-lab run` describes."""
+    need_root("slurmctld")
+    with tempfile.TemporaryDirectory() as outside, tempfile.TemporaryFile("w+") as errors:
+        command = [SLURM_LAB, "run", config, "sh", "-c", 'echo "$SLURM_LAB_ETC"; exec cat']
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
+        with subprocess.Popen(command, cwd="/tmp", text=True, **pipes) as lab:
+            etc = lab.stdout.readline().strip()
+            if not etc:
+                lab.wait()
+                errors.seek(0)
+                raise ControllerRefused(errors.read())
+            work = Path(etc).parent
+            inside = _child_of(_child_of(lab.pid))
+            for tool in (work / "bin").iterdir():
+                wrapper = Path(outside, tool.name)
+                enter = f"nsenter -t {inside} -m -n -u -p {shlex.quote(str(tool))}"
+                wrapper.write_text(f'#!/bin/sh\nexec {enter} "$@"\n')
+                wrapper.chmod(0o755)
+            env = os.environ | {"PATH": f"{outside}:{os.environ['PATH']}"}
+            yield SlurmLab(Path(etc), work / "slurmctld.log", env)
+
+
+def _child_of(pid):
+    return int(subprocess.check_output(["pgrep", "-P", str(pid)]).split()[0])
