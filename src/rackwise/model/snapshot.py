@@ -1,0 +1,118 @@
+"""A cluster at one moment, under any scheduler. Times are seconds since 1970; None is unknown."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from rackwise.model.cluster import Cluster
+from rackwise.model.hostlist import name_order
+from rackwise.model.request import Request
+
+NodeState = Literal["free", "busy", "shared", "blocked", "reserved", "down"]
+
+
+@dataclass(frozen=True)
+class Job:
+    """A running or pending job. Text is empty where the job has none."""
+
+    id: str
+    state: Literal["running", "pending"]
+    request: Request
+    _: KW_ONLY
+    label: str = ""  # another name for the id, such as 28_[1-4] for an array
+    name: str = ""
+    user: str = ""
+    partitions: tuple[str, ...] = ()
+    priority: int = 1
+    submit: int | None = None
+    begin: int | None = None  # the earliest that it may start, if that is still ahead
+    start: int | None = None  # for a pending job, the scheduler's estimate
+    limit: int | None = None  # seconds
+    nodes: tuple[str, ...] = ()  # what a running job holds
+    planned_nodes: tuple[str, ...] = ()  # where the scheduler means to start a pending job
+    gpus_per_node: int | None = None
+    shares_nodes: bool = False  # it may run beside other jobs on a node
+    reason: str = ""  # in the scheduler's own words
+    gate: str = ""  # what keeps it from competing for nodes, such as "its owner holds it"
+    reservation: str = ""
+    dependency: str = ""
+    constraint: str = ""
+    prefer: str = ""
+    comment: str = ""
+
+    @property
+    def end(self) -> int | None:
+        """When its time limit runs out."""
+        return None if self.start is None or self.limit is None else self.start + self.limit
+
+
+@dataclass(frozen=True)
+class Reservation:
+    name: str
+    nodes: tuple[str, ...]
+    start: int
+    end: int
+    flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, repr=False)
+class Snapshot:
+    """Node sets name only the cluster's nodes. A node that drains under a job is busy and down."""
+
+    cluster: Cluster
+    _: KW_ONLY
+    time: int = 0
+    scheduler: str = ""  # such as "Slurm 26.05.5"; empty for a cluster that is only described
+    jobs: tuple[Job, ...] = ()
+    reservations: tuple[Reservation, ...] = ()
+    busy: frozenset[str] = frozenset()  # running any job, even one that cannot be seen
+    shared: Mapping[str, int] = field(default_factory=dict)  # busy nodes with room: their free GPUs
+    down: Mapping[str, str] = field(default_factory=dict)  # down or drained, with the reason
+    blocked: frozenset[str] = frozenset()  # empty, but in a block that one job has to itself
+    planned: frozenset[str] = frozenset()  # free, but promised to a job that starts later
+    jobs_hidden: bool = False  # other users' jobs are left out
+    notes: tuple[str, ...] = ()  # sentences on what could not be read
+
+    def __repr__(self) -> str:
+        return f"<Snapshot of {self.cluster.name}: {len(self.free)} free, {len(self.jobs)} jobs>"
+
+    @cached_property
+    def running(self) -> tuple[Job, ...]:
+        return tuple(job for job in self.jobs if job.state == "running")
+
+    @cached_property
+    def pending(self) -> tuple[Job, ...]:
+        """In the scheduler's order: by priority, then the older first."""
+        waiting = (job for job in self.jobs if job.state == "pending")
+        return tuple(sorted(waiting, key=lambda j: (-j.priority, j.submit or 0, name_order(j.id))))
+
+    @cached_property
+    def jobs_on(self) -> dict[str, list[Job]]:
+        """The running jobs of each node that has any."""
+        found: dict[str, list[Job]] = {}
+        for job in self.running:
+            for node in job.nodes:
+                found.setdefault(node, []).append(job)
+        return found
+
+    @cached_property
+    def reserved(self) -> frozenset[str]:
+        """Nodes in a reservation that is in force."""
+        active = (r for r in self.reservations if r.start <= self.time < r.end)
+        return frozenset(node for reservation in active for node in reservation.nodes)
+
+    @cached_property
+    def free(self) -> frozenset[str]:
+        """Nodes that any job could have now. Planned nodes are among them."""
+        taken = self.busy.union(self.down, self.blocked, self.reserved)
+        return frozenset(self.cluster.node_by_name) - taken
+
+    def state_of(self, node: str) -> NodeState:
+        if node in self.free:
+            return "free"
+        if node in self.down:
+            return "down"
+        if node in self.busy:
+            return "shared" if node in self.shared else "busy"
+        return "blocked" if node in self.blocked else "reserved"
