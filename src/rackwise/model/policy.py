@@ -19,6 +19,9 @@ class Rule:
     align_gpus: int | None = None
     align: Literal["suggest", "round", "refuse"] = "suggest"
 
+    def covers(self, nodes: int) -> bool:
+        return self.min_nodes <= nodes <= (self.max_nodes or nodes)
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -45,8 +48,7 @@ class Policy:
     keep_need: Literal["assumed", "stated", "none"] = "assumed"
 
     def rule_for(self, nodes: int) -> Rule:
-        covering = (r for r in self.rules if r.min_nodes <= nodes <= (r.max_nodes or nodes))
-        return next(covering, Rule())
+        return next((rule for rule in self.rules if rule.covers(nodes)), Rule())
 
     def decide(
         self, nodes: int, gpus: int, segment: int, need: int, *, gpus_per_node: int, rack_size: int

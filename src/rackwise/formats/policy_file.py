@@ -1,0 +1,162 @@
+"""The policy file: what is simulated, what `tune` writes and what becomes the submit filter."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+from ruamel.yaml.comments import CommentedSeq
+
+from rackwise.formats.text import read_text
+from rackwise.formats.yaml_files import Schema, dump_yaml, line_of, parse_yaml, validate
+from rackwise.model.errors import InputError, suggest
+from rackwise.model.policy import BUILT_IN_POLICIES, PlacerName, Policy, Rule
+
+VERSION = 1
+MAX_BYTES = 2**16
+MAX_NAME = 64
+_NAME = re.compile(rf"[A-Za-z0-9][A-Za-z0-9._+-]{{0,{MAX_NAME - 1}}}")
+
+Size = Annotated[int, Field(ge=1, le=1_000_000, strict=True)]
+
+
+class _RuleEntry(Schema):
+    min_nodes: Size = 1
+    max_nodes: Size | None = None
+    segment: Annotated[int, Field(ge=0, le=10_000, strict=True)] | None = None
+    consolidate: bool = False
+    spread: bool = False
+    exclusive_topo: bool = False
+    align_gpus: Size | None = None
+    align: Literal["suggest", "round", "refuse"] = "suggest"
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.max_nodes and self.max_nodes < self.min_nodes:
+            raise ValueError("max_nodes is below min_nodes, so the rule covers no job; swap them")
+        if self.align != "suggest" and not self.align_gpus:
+            raise ValueError(f"'align: {self.align}' needs a multiple; add align_gpus")
+        return self
+
+    def to_rule(self) -> Rule:
+        return Rule(**self.model_dump() | {"segment": self.segment or None})
+
+
+class _PolicyFile(Schema):
+    version: Literal[1] = 1
+    name: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    placer: PlacerName = "block"
+    block_sizes: tuple[Size, ...] = ()
+    keep_need: Literal["assumed", "stated", "none"] = "assumed"
+    forbid_segments: tuple[Size, ...] = ()
+    rules: tuple[_RuleEntry, ...] = ()
+
+    @field_validator("name")
+    @classmethod
+    def _can_name_a_file(cls, name: str | None) -> str | None:
+        if name is not None and not _NAME.fullmatch(name):
+            raise ValueError(
+                f"{name[:80]!r} cannot name a result file; use up to {MAX_NAME} letters, digits "
+                "and . _ + -, starting with a letter or digit"
+            )
+        return name
+
+    @field_validator("block_sizes")
+    @classmethod
+    def _slurm_accepts(cls, sizes: tuple[int, ...]) -> tuple[int, ...]:
+        for smaller, size in pairwise(sizes):
+            if size <= smaller or size % smaller or (size // smaller).bit_count() != 1:
+                raise ValueError(
+                    f"{size} is not {smaller} times 2, 4, 8..., as Slurm requires; "
+                    "sizes count nodes, not GPUs, as in [18, 144]"
+                )
+        return sizes
+
+
+def load_policy(name_or_path: str | Path | Policy) -> Policy:
+    """A built-in policy by name, or a policy file. A name wins over a file of that name."""
+    if isinstance(name_or_path, Policy):
+        return name_or_path
+    if isinstance(name_or_path, str):
+        if built_in := BUILT_IN_POLICIES.get(name_or_path.lower()):
+            return built_in
+        if re.fullmatch(r"[\w -]{0,200}", name_or_path) and not Path(name_or_path).is_file():
+            fix = suggest(name_or_path, BUILT_IN_POLICIES)
+            raise InputError(f"{name_or_path!r} is neither a built-in policy nor a file; {fix}")
+    path = Path(name_or_path)
+    return parse_policy(read_text(path, limit=MAX_BYTES), str(path))
+
+
+def parse_policy(text: str, source: str) -> Policy:
+    document = parse_yaml(text, source)
+    if not isinstance(document, dict):
+        raise InputError(f"{source}:1: not a policy; write keys such as 'version: 1' and 'rules:'")
+    check_version(document, source)
+    entry = validate(document, _PolicyFile, source)
+    rules = tuple(rule.to_rule() for rule in entry.rules)
+    if (hidden := _first_hidden(rules)) is not None:
+        raise InputError(
+            f"{source}:{line_of(document, ['rules', hidden])}: earlier rules cover every job that "
+            "this one does, and only the first applies; move it up, or merge the two"
+        )
+    return Policy(
+        name=entry.name or name_from_file(Path(source)),
+        placer=entry.placer,
+        block_sizes=entry.block_sizes,
+        rules=rules,
+        forbid_segments=entry.forbid_segments,
+        keep_need=entry.keep_need,
+    )
+
+
+def check_version(document: dict[str, Any], source: str) -> None:
+    """Run before validation, or a newer file would be blamed for its new keys."""
+    version = document.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise InputError(
+            f"{source}:{line_of(document, ['version'])}: version {version} is newer than this "
+            f"rackwise reads ({VERSION}); upgrade rackwise"
+        )
+
+
+def name_from_file(path: Path) -> str:
+    """The name of a policy whose file states none."""
+    return re.sub(r"[^A-Za-z0-9._+-]+", "-", path.stem).strip("._+-")[:MAX_NAME] or "policy"
+
+
+def _first_hidden(rules: Sequence[Rule]) -> int | None:
+    """The index of the first rule that no job reaches."""
+    edges = {rule.min_nodes for rule in rules} | {(rule.max_nodes or 0) + 1 for rule in rules}
+    reached = {
+        next((at for at, rule in enumerate(rules) if rule.covers(nodes)), None) for nodes in edges
+    }
+    return next((at for at in range(len(rules)) if at not in reached), None)
+
+
+def policy_document(policy: Policy) -> dict[str, Any]:
+    """A policy as the plain data of its file. Rules leave out what is at its default."""
+    unset = asdict(Rule())
+    rules = [
+        {key: value for key, value in asdict(rule).items() if value != unset[key]}
+        for rule in policy.rules
+    ]
+    return {
+        "version": VERSION,
+        "name": policy.name,
+        "placer": policy.placer,
+        "block_sizes": list(policy.block_sizes),
+        "keep_need": policy.keep_need,
+        "forbid_segments": list(policy.forbid_segments),
+        "rules": rules,
+    }
+
+
+def dump_policy(policy: Policy) -> str:
+    document = {key: value for key, value in policy_document(policy).items() if value != []}
+    for key in document.keys() & {"block_sizes", "forbid_segments"}:
+        document[key] = CommentedSeq(document[key])
+        document[key].fa.set_flow_style()
+    return dump_yaml(document)
