@@ -1,0 +1,118 @@
+"""What a provider is asked: its parameters, its credentials and the nodes that are wanted."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from rackwise.discovery.errors import BadParameters
+
+LOCAL = "local"  # the region of nodes that are not in a cloud
+
+
+@dataclass(frozen=True)
+class Region:
+    name: str
+    instances: Mapping[str, str] | None = None  # node names by instance ID; None asks for all
+
+
+class Settings:
+    """Parameters or credentials. Keys match in any letter case, and errors quote no value."""
+
+    def __init__(self, values: Mapping[str, Any], kind: str = "parameter") -> None:
+        self._values = {str(key).lower(): value for key, value in values.items()}
+        self._kind = kind
+
+    def get(self, key: str) -> Any:
+        return self._values.get(key.lower())
+
+    def text(self, key: str, default: str = "") -> str:
+        value = self.get(key)
+        if isinstance(value, bool) or not isinstance(value, str | int | None):
+            raise self._bad(key, "must be text")
+        return default if value in (None, "") else str(value).strip()
+
+    def required(self, key: str) -> str:
+        if not (value := self.text(key)):
+            raise self._bad(key, "is missing; add it")
+        return value
+
+    def integer(self, key: str, default: int, *, least: int = 0, most: int) -> int:
+        value = self.get(key)
+        if value is None:
+            return default
+        digits = str(value).removesuffix(".0")
+        if not re.fullmatch(r"[0-9]{1,9}", digits) or not least <= int(digits) <= most:
+            raise self._bad(key, f"must be a whole number from {least} to {most}")
+        return int(digits)
+
+    def mapping(self, key: str) -> dict[str, Any]:
+        value = self.get(key) or {}
+        if not isinstance(value, Mapping):
+            raise self._bad(key, "must be a map")
+        return dict(value)
+
+    def section(self, key: str) -> "Settings":
+        return Settings(self.mapping(key), f"{key} {self._kind}")
+
+    def texts(self, key: str) -> list[str]:
+        """One text, or a list of them."""
+        value = self.get(key) or []
+        values = value if isinstance(value, list | tuple) else [value]
+        if not all(isinstance(item, str) for item in values):
+            raise self._bad(key, "must be text or a list of text")
+        return list(values)
+
+    def url(self, key: str, default: str | None = None) -> str:
+        """An HTTP address with no slash at its end. It is required unless it has a default."""
+        url = self.required(key) if default is None else self.text(key, default)
+        if url and not _is_plain_url(url):
+            raise self._bad(key, "must be like https://HOST[:PORT][/PATH], with no password in it")
+        return url.rstrip("/")
+
+    def _bad(self, key: str, problem: str) -> BadParameters:
+        return BadParameters(f"the {self._kind} {key!r} {problem}")
+
+
+def _is_plain_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        located = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return located and "@" not in parts.netloc and not re.search(r"[\x00-\x20?#]", url)
+
+
+@dataclass(frozen=True)
+class Query:
+    provider: str
+    params: Settings
+    credentials: Settings = field(repr=False)
+    regions: tuple[Region, ...] = ()
+    page_size: int | None = None
+    models: Path | None = None  # a folder of model files, searched before the bundled ones
+
+    @property
+    def wanted(self) -> dict[str, str] | None:
+        """Node names by instance ID over all regions, or None if every node is wanted."""
+        if not self.regions or any(region.instances is None for region in self.regions):
+            return None
+        return {id_: name for r in self.regions for id_, name in (r.instances or {}).items()}
+
+    def page(self, default: int, *, least: int = 1, most: int) -> int:
+        """The page size, kept within what the service accepts."""
+        size = self.page_size if self.page_size and self.page_size > 0 else default
+        return max(least, min(size, most))
+
+    def cloud_regions(self) -> tuple[Region, ...]:
+        """The regions to call a cloud for. Their names end up in addresses, so they are checked."""
+        if not self.regions:
+            raise BadParameters(f"{self.provider} needs a region, or nodes to find it from")
+        for region in self.regions:
+            if not re.fullmatch(r"[\w-]{1,100}", region.name, re.ASCII):
+                raise BadParameters(
+                    f"must specify region, in letters, digits and dashes; got {region.name[:40]!r}"
+                )
+        return tuple(region for region in self.regions if region.instances != {})
