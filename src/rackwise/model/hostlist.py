@@ -9,44 +9,94 @@ from rackwise.model.errors import InputError
 
 MAX_RANGE = 65_536  # Slurm's own limit on one range
 MAX_HOSTS = 1_000_000
+MAX_NAME = 255
 
-_ITEM = re.compile(r"(?:\[[^\]]*\]?|[^,\s\[])+")
-_BRACKET = re.compile(r"\[([^\[\]]*)\]")
-_RANGE = re.compile(r"( *\+?[0-9]{1,20})(?:-([0-9]{0,20}))?")
-_NUMBERED = re.compile(r"(.*?)([0-9]{1,18})", re.DOTALL)
+_LARGEST = 2**64 - 1  # Slurm's numbers stop here, and larger ones silently become this
+_ITEM = re.compile(r"(?:\[[^\]]*+\]?|[^,\s\[]++)++", re.ASCII)
+_BRACKET = re.compile(r"\[([^\[\]]*+)\]")
+_RANGE = re.compile(r"( *+\+?[0-9]{1,20})(?:-([0-9]{0,20}))?")
+_DIGITS = "0123456789"
+_NUMBER = re.compile(r"([0-9]{1,300})")
+
+Spans = list[tuple[range, int]]  # the numbers of one bracket, each run with its width
 
 
 def expand_hosts(hosts: str) -> list[str]:
-    """The names in a host list, in its order."""
-    names: list[str] = []
-    for item in _ITEM.findall(hosts):
-        names += _expand_item(item, MAX_HOSTS - len(names))
-    return names
+    """The names in a host list, in the order that Slurm gives them."""
+    if not isinstance(hosts, str):
+        raise InputError(f"a host list is text such as 'n[01-18]', not {type(hosts).__name__}")
+    return [name for texts, brackets in _parse(hosts) for name in _expand(texts, brackets)]
 
 
-def _expand_item(item: str, room: int) -> list[str]:
-    parts = _BRACKET.split(item)
+def count_hosts(hosts: str) -> int:
+    """How many names a host list holds, without making them."""
+    return sum(_size(brackets) for _, brackets in _parse(hosts))
+
+
+def _parse(hosts: str) -> list[tuple[list[str], list[Spans]]]:
+    items, total = [], hosts.count(",")
+    if total < MAX_HOSTS:
+        total = 0
+        for match in _ITEM.finditer(hosts):
+            items.append(_parse_item(match[0]))
+            if (total := total + _size(items[-1][1])) > MAX_HOSTS:
+                break
+        else:
+            return items
+    raise InputError(f"host list {hosts[:80]!r} has over {MAX_HOSTS:,} names; check its ranges")
+
+
+def _parse_item(item: str) -> tuple[list[str], list[Spans]]:
+    """The fixed parts of a name, and the brackets between them."""
+    parts = _BRACKET.split(item, MAX_NAME)
+    texts, shown = parts[::2], repr(item[:80])
+    if "[" in item and item.rfind("[") > item.rfind("]"):
+        raise InputError(f"host list {shown} has no closing bracket; add the ]")
+    if "{" in item:
+        raise InputError(f"host list {shown} has braces; write ranges like n[001-018,020]")
     brackets = [[_parse_range(span, item) for span in part.split(",")] for part in parts[1::2]]
-    if math.prod(sum(len(numbers) for numbers, _ in spans) for spans in brackets) > room:
-        raise InputError(f"host list {item[:80]!r} has over {MAX_HOSTS:,} names; check its ranges")
-    if not brackets:
-        return [item]
-    choices = [[f"{n:0{width}}" for numbers, width in spans for n in numbers] for spans in brackets]
-    template = "{}".join(text.replace("{", "{{").replace("}", "}}") for text in parts[::2])
-    return [template.format(*numbers) for numbers in itertools.product(*choices)]
+    widths = (max(width for _, width in spans) for spans in brackets)
+    if sum(map(len, texts)) + sum(widths) > MAX_NAME:
+        raise InputError(f"host list {shown} has a name of over {MAX_NAME} characters; shorten it")
+    return texts, brackets
 
 
 def _parse_range(span: str, item: str) -> tuple[range, int]:
+    where = f"range {span[:40]!r} in host list {item[:80]!r}"
     match = _RANGE.fullmatch(span)
-    if not match or not 0 <= int(match[2] or match[1]) - int(match[1]) < MAX_RANGE:
-        raise InputError(
-            f"bad range {span[:40]!r} in host list {item[:80]!r}; write ranges like n[001-018,020]"
-        )
-    return range(int(match[1]), int(match[2] or match[1]) + 1), len(match[1])
+    if not match:
+        fix = "write ranges like n[001-018,020]" if span.isascii() else "retype it with a plain -"
+        raise InputError(f"bad {where}; {fix}")
+    first, last = int(match[1]), int(match[2] or match[1])
+    if last < first:
+        raise InputError(f"the {where} runs backwards; put the smaller number first")
+    if last - first >= MAX_RANGE:
+        raise InputError(f"the {where} is over Slurm's limit of {MAX_RANGE:,} names; split it")
+    return range(first, last + 1), len(match[1])
+
+
+def _size(brackets: list[Spans]) -> int:
+    return math.prod(sum(len(numbers) for numbers, _ in spans) for spans in brackets)
+
+
+def _expand(texts: list[str], brackets: list[Spans]) -> list[str]:
+    if not brackets:
+        prefix, digits = _split(texts[0])
+        overflows = len(digits) >= 20 and int(digits) > _LARGEST
+        return [f"{prefix}{_LARGEST:0{len(digits)}}" if overflows else texts[0]]
+    *outer, inner = (
+        [f"{number:0{width}}{text}" for numbers, width in spans for number in numbers]
+        for spans, text in zip(brackets, texts[1:], strict=True)
+    )
+    # The last bracket turns fastest, but of the others it is the first that does.
+    heads = ("".join((texts[0], *parts[::-1])) for parts in itertools.product(*outer[::-1]))
+    return [head + tail for head in heads for tail in inner]
 
 
 def fold_hosts(names: Iterable[str]) -> str:
     """A short host list that expands to `names`, in their order."""
+    if isinstance(names, str):
+        raise InputError(f"expected a list of names, not the text {names[:80]!r}")
     items = []
     for (prefix, numbered), run in itertools.groupby(map(_split, names), _kind):
         digits = [number for _, number in run]
@@ -58,19 +108,19 @@ def fold_hosts(names: Iterable[str]) -> str:
 
 
 def _split(name: str) -> tuple[str, str]:
-    match = _NUMBERED.fullmatch(name)
-    return (match[1], match[2]) if match else (name, "")
+    prefix = name.rstrip(_DIGITS)
+    return prefix, name[len(prefix) :]
 
 
 def _kind(split_name: tuple[str, str]) -> tuple[str, bool]:
-    return split_name[0], bool(split_name[1])
+    return split_name[0], 0 < len(split_name[1]) < 19
 
 
 def _fold_numbers(digits: list[str]) -> str:
     spans = [[digits[0], digits[0]]]
     for number in digits[1:]:
         first, last = spans[-1]
-        if number == f"{int(last) + 1:0{len(first)}}":
+        if number == f"{int(last) + 1:0{len(first)}}" and int(number) - int(first) < MAX_RANGE:
             spans[-1][1] = number
         else:
             spans.append([number, number])
@@ -79,8 +129,9 @@ def _fold_numbers(digits: list[str]) -> str:
 
 def name_order(name: str) -> tuple[list[str | int], str]:
     """The sort key of Slurm's node order: `gpu9` comes before `gpu10`."""
-    parts = re.split(r"([0-9]+)", name)
-    return [int(part) if at % 2 else part for at, part in enumerate(parts)], name
+    parts: list[str | int] = list(_NUMBER.split(name))
+    parts[1::2] = map(int, parts[1::2])
+    return parts, name
 
 
 def fold_sorted(names: Iterable[str]) -> str:
