@@ -1,0 +1,156 @@
+"""How long a collective takes over NVLink and the fabric. docs/time-model.md has the formulas."""
+
+import math
+from collections.abc import Iterable, Sequence
+from numbers import Integral, Real
+from pathlib import Path
+from typing import NamedTuple
+
+from rackwise.model.errors import InputError, suggest
+from rackwise.perf.systems import System, load_system
+
+COLLECTIVES = ("all_reduce", "all_gather", "reduce_scatter", "all_to_all", "send")
+MAX_BYTES = 2**60
+MAX_GPUS = 1_000_000
+_TREE_TRAFFIC = 2.0  # assumed: a tree pays for its few hops with twice a ring's transfer time
+
+
+class Span(NamedTuple):
+    """Where the GPUs of one communicator are."""
+
+    gpus_per_rack: tuple[int, ...]
+    units: tuple[int, ...] = ()  # groups that it touches, then the units of each higher tier
+
+    @property
+    def gpus(self) -> int:
+        return sum(self.gpus_per_rack)
+
+    @property
+    def racks(self) -> int:
+        return len(self.gpus_per_rack)
+
+
+def collective_seconds(
+    collective: str,
+    size_bytes: float,
+    gpus_per_rack: Iterable[int],
+    system: str | Path = "gb200",
+    *,
+    groups: int = 1,
+) -> float:
+    """The modelled time of one collective.
+
+    `collective` is all_reduce, all_gather, reduce_scatter, all_to_all or send. `size_bytes` is the
+    size that nccl-tests prints: one rank's whole buffer. `gpus_per_rack` has the GPUs that take
+    part in each NVLink domain, and those racks lie in `groups` fabric groups.
+    """
+    name = str(collective).lower().replace("-", "_")
+    if name not in COLLECTIVES:
+        raise InputError(f"unknown collective {collective!r}; {suggest(name, COLLECTIVES)}")
+    if not isinstance(size_bytes, Real) or not 0 <= float(size_bytes) <= MAX_BYTES:
+        raise InputError(f"size_bytes must be a number from 0 to 2**60, not {size_bytes!r}")
+    hardware = load_system(system)
+    counts = _checked_counts(gpus_per_rack, hardware)
+    if not isinstance(groups, Integral) or not 1 <= groups <= len(counts):
+        raise InputError(f"groups must be from 1 to the {len(counts)} racks, not {groups!r}")
+    return seconds_on(hardware, name, float(size_bytes), Span(counts, (groups,)))
+
+
+def _checked_counts(gpus_per_rack: Iterable[int], system: System) -> tuple[int, ...]:
+    counts = tuple(gpus_per_rack) if isinstance(gpus_per_rack, Iterable) else ()
+    if not all(isinstance(n, Integral) and n >= 0 for n in counts) or not any(counts):
+        raise InputError("gpus_per_rack must list whole numbers of GPUs, such as [72, 72]")
+    most = system.rack_size * system.gpus_per_node
+    if max(counts) > most:
+        raise InputError(
+            f"an NVLink domain of {system.name} has {most} GPUs, not {max(counts)}; "
+            "list each domain in gpus_per_rack"
+        )
+    return tuple(int(n) for n in counts if n)
+
+
+def seconds_on(system: System, collective: str, size: float, span: Span) -> float:
+    """`collective_seconds` for inputs that are known to be good."""
+    if span.gpus == 1:
+        return 0.0
+    if collective == "all_to_all":
+        return dispatch_seconds(system, size, span, copies=1)
+    if collective == "send":
+        return _send_seconds(system, size, span)
+    return _ring_seconds(system, size, span, reduce_and_gather=collective == "all_reduce")
+
+
+def dispatch_seconds(system: System, size: float, span: Span, copies: int) -> float:
+    """Send each part of `size` bytes to `copies` random ranks, as an MoE layer routes its tokens.
+
+    A part crosses NVLink once for each rank that wants it, and the fabric once for each rack.
+    NICs are not pooled: each GPU's traffic goes through its own.
+    """
+    gpus, fit = span.gpus, system.constants
+    if gpus == 1:
+        return 0.0
+
+    def wanted_by(ranks: int) -> float:
+        return 1 - (1 - ranks / gpus) ** copies
+
+    inside = size * gpus * wanted_by(1) / _nvlink_rate(system)
+    if span.racks == 1:
+        return fit.launch_us * 1e-6 + inside
+    fewest = min(span.gpus_per_rack)
+    sent = sum(map(wanted_by, span.gpus_per_rack)) - wanted_by(fewest)
+    received = wanted_by(fewest) * (gpus - fewest) / fewest
+    across = size * max(sent, received) * _congestion(system, span) / _nic_rate(system)
+    return (fit.launch_us + fit.fabric_hop_us) * 1e-6 + max(inside, across)
+
+
+def _send_seconds(system: System, size: float, span: Span) -> float:
+    fit = system.constants
+    if span.racks == 1:
+        return fit.launch_us * 1e-6 + size / _nvlink_rate(system)
+    across = size * _congestion(system, span) / _nic_rate(system)
+    return (fit.launch_us + fit.fabric_hop_us) * 1e-6 + across
+
+
+def _ring_seconds(system: System, size: float, span: Span, *, reduce_and_gather: bool) -> float:
+    """One pass (a gather or a scatter) or two, inside racks and between them at once."""
+    fit, passes = system.constants, 2 if reduce_and_gather else 1
+    inside = passes * size * (1 - 1 / span.gpus) / _nvlink_rate(system)
+    if reduce_and_gather:
+        in_switch = size / (system.nvlink_gb_per_s * 1e9 * fit.switch_reduce_efficiency)
+        inside = min(inside, in_switch)
+    nics = min(*span.gpus_per_rack, fit.pooled_nics)
+    crossing = passes * size * (1 - 1 / span.racks) * _congestion(system, span)
+    transfer = max(inside, crossing / (nics * _nic_rate(system)))
+
+    def pipelined(fabric_hops: float, seconds: float) -> float:
+        hops_us = (max(span.gpus_per_rack) - 1) * fit.nvlink_hop_us
+        latency = passes * (hops_us + fabric_hops * fit.fabric_hop_us) * 1e-6
+        return (math.sqrt(latency) + math.sqrt(seconds)) ** 2  # with the best chunk size
+
+    ring = pipelined(span.racks - 1, transfer)
+    tree = pipelined(math.log2(span.racks), _TREE_TRAFFIC * transfer)
+    return fit.launch_us * 1e-6 + min(ring, tree)
+
+
+def _congestion(system: System, span: Span) -> float:
+    """How much longer fabric traffic takes because some of it crosses oversubscribed tiers."""
+    if span.racks == 1:
+        return 1.0
+    factor, below = 1.0, 1.0
+    for tier, units in enumerate(span.units):
+        ratio = max(below, _repeating(system.oversubscription, tier))
+        factor += (ratio - below) * (1 - 1 / units) / (1 - 1 / span.racks)
+        below = ratio
+    return factor
+
+
+def _repeating(values: Sequence[float], at: int) -> float:
+    return values[min(at, len(values) - 1)]
+
+
+def _nvlink_rate(system: System) -> float:
+    return system.nvlink_gb_per_s * 1e9 * system.constants.nvlink_efficiency
+
+
+def _nic_rate(system: System) -> float:
+    return system.nic_gb_per_s * 1e9 * system.constants.nic_efficiency

@@ -1,0 +1,183 @@
+"""A transformer's shape, from a Hugging Face `config.json`."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rackwise.formats.text import read_text
+from rackwise.model.errors import InputError
+from rackwise.perf.catalog import find_file
+
+MAX_CONFIG_BYTES = 4 * 2**20
+MAX_DIMENSION = 10_000_000
+_UNGATED = ("gpt2", "gpt_neox", "gptj", "gpt_bigcode", "bloom", "opt", "falcon", "phi", "nemotron")
+_UNMODELLED = ("hybrid_override_pattern", "block_configs", "linear_attn_config", "mamba_d_state")
+
+
+@dataclass(frozen=True)
+class Block:
+    """The matrices of one part of a layer."""
+
+    weights: float
+    activations: float  # values that they read and write for one token
+
+    @classmethod
+    def of(cls, *matrices: tuple[int, int]) -> "Block":
+        return cls(sum(a * b for a, b in matrices), sum(a + b for a, b in matrices))
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    layers: int
+    hidden: int
+    vocabulary: int
+    heads: int
+    attention: Block
+    attention_width: int  # multiplications for one pair of tokens
+    kv_width: int  # cached values for one token in one layer
+    mlp: Block  # of a dense layer
+    expert: Block
+    shared_expert: Block
+    moe_layers: int
+    experts: int
+    experts_per_token: int
+    window: int
+    windowed_layers: int
+    prediction_layers: int  # multi-token prediction: each is one more layer and output head
+
+    @property
+    def dense_weights(self) -> float:
+        """Weights that every token meets in the layers."""
+        return (
+            self.layers * self.attention.weights
+            + (self.layers - self.moe_layers) * self.mlp.weights
+            + self.moe_layers * self.shared_expert.weights
+        )
+
+    @property
+    def expert_weights(self) -> float:
+        return self.moe_layers * self.experts * self.expert.weights
+
+    @property
+    def weights(self) -> float:
+        return self.dense_weights + self.expert_weights + 2 * self.hidden * self.vocabulary
+
+    def attended(self, context: float) -> float:
+        """Tokens that a token with `context` before it looks at, summed over the layers."""
+        full = self.layers - self.windowed_layers
+        return full * context + self.windowed_layers * min(context, self.window)
+
+
+def load_model(name: str | Path) -> Model:
+    """A model by its name, or from a `config.json` or the folder that holds one."""
+    path = find_file("model", str(name))
+    path = path / "config.json" if path.is_dir() else path
+    label = path.resolve().parent.name if path.stem == "config" else path.stem
+    return parse_config(read_text(path, limit=MAX_CONFIG_BYTES), label, str(path))
+
+
+def parse_config(text: str, name: str, source: str) -> Model:
+    config = _Config(text, source)
+    layers = config.need("num_hidden_layers", "n_layer", "num_layers")
+    hidden = config.need("hidden_size", "n_embd", "d_model")
+    heads = config.need("num_attention_heads", "n_head")
+    mlp_width = config.get("intermediate_size", "n_inner", "ffn_dim") or 4 * hidden
+    expert_width = config.get("moe_intermediate_size") or mlp_width
+    shared_width = config.get("shared_expert_intermediate_size") or expert_width * config.get(
+        "n_shared_experts", "num_shared_experts"
+    )
+    experts = config.get("n_routed_experts", "num_experts", "num_local_experts")
+    per_token = config.need("num_experts_per_tok", "experts_per_token") if experts > 1 else 0
+    if per_token > experts:
+        raise config.error("num_experts_per_tok", f"is more than the {experts} experts")
+    attention, attention_width, kv_width = _attention(config, hidden, heads)
+
+    def mlp(width: int) -> Block:
+        ups = 1 if config.values.get("model_type") in _UNGATED else 2
+        return Block.of((hidden, ups * width), (width, hidden)) if width else Block(0, 0)
+
+    return Model(
+        name=name,
+        layers=layers,
+        hidden=hidden,
+        vocabulary=config.need("vocab_size"),
+        heads=heads,
+        attention=attention,
+        attention_width=attention_width,
+        kv_width=kv_width,
+        mlp=mlp(config.get("intermediate_size_mlp") or mlp_width),
+        expert=mlp(expert_width),
+        shared_expert=mlp(shared_width),
+        moe_layers=_moe_layers(config, layers) if per_token else 0,
+        experts=experts if per_token else 0,
+        experts_per_token=per_token,
+        window=config.get("sliding_window"),
+        windowed_layers=min(layers, config.layer_types.count("sliding_attention")),
+        prediction_layers=config.get("num_nextn_predict_layers"),
+    )
+
+
+def _attention(config: "_Config", hidden: int, heads: int) -> tuple[Block, int, int]:
+    """Its matrices, its multiplications for a pair of tokens, and its cache for one token."""
+    if latent := config.get("kv_lora_rank"):
+        plain, rotary = config.need("qk_nope_head_dim"), config.need("qk_rope_head_dim")
+        value, query = config.need("v_head_dim"), heads * (plain + rotary)
+        rank = config.get("q_lora_rank")
+        to_query = [(hidden, rank), (rank, query)] if rank else [(hidden, query)]
+        to_cache = [(hidden, latent + rotary), (latent, heads * (plain + value))]
+        block = Block.of(*to_query, *to_cache, (heads * value, hidden))
+        return block, query + heads * value, latent + rotary
+    head = config.get("head_dim") or max(1, hidden // heads)
+    kv_width = 2 * head * (config.get("num_key_value_heads") or heads)
+    block = Block.of((hidden, heads * head + kv_width), (heads * head, hidden))
+    return block, 2 * heads * head, kv_width
+
+
+def _moe_layers(config: "_Config", layers: int) -> int:
+    every = config.get("decoder_sparse_step", "interleave_moe_layer_step") or 1
+    return max(0, layers - config.get("first_k_dense_replace")) // every
+
+
+class _Config:
+    """The keys of a `config.json`, which each family of models spells in its own way."""
+
+    def __init__(self, text: str, source: str) -> None:
+        self.text, self.source = text, source
+        try:
+            top = json.loads(text)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{source}:{error.lineno}: bad JSON: {error.msg}; mend it") from None
+        except (RecursionError, ValueError):
+            top = None
+        if not isinstance(top, dict):
+            raise InputError(f"{source}:1: not a model's configuration; give its config.json")
+        inner = top.get("text_config")  # a multimodal model's language part
+        self.values: dict[str, Any] = inner if isinstance(inner, dict) else top
+        kinds = self.values.get("layer_types")
+        self.layer_types = kinds if isinstance(kinds, list) else []
+        unmodelled = [key for key in (*_UNMODELLED, "is_encoder_decoder") if self.values.get(key)]
+        if "linear_attention" in self.layer_types:
+            unmodelled.append("layer_types")
+        if unmodelled:
+            cause = "describes layers that the time model lacks; leave out --model"
+            raise self.error(unmodelled[0], cause)
+
+    def get(self, *spellings: str) -> int:
+        """A count, or 0 if it is absent."""
+        key = next((key for key in spellings if self.values.get(key) is not None), None)
+        value = self.values[key] if key else 0
+        if key and (type(value) is not int or not 0 <= value <= MAX_DIMENSION):
+            cause = f"is {str(value)[:40]!r}; write a whole number up to {MAX_DIMENSION:,}"
+            raise self.error(key, cause)
+        return int(value)
+
+    def need(self, *spellings: str) -> int:
+        if value := self.get(*spellings):
+            return value
+        raise self.error(spellings[0], "is missing or 0; give a transformer's config.json")
+
+    def error(self, key: str, cause: str) -> InputError:
+        line = self.text.count("\n", 0, max(0, self.text.find(f'"{key}"'))) + 1
+        return InputError(f"{self.source}:{line}: {key} {cause}")
