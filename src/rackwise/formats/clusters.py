@@ -1,11 +1,147 @@
 """Everything that names a cluster without a live scheduler: presets, files and folders."""
 
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from rackwise.formats.presets import preset
-from rackwise.model.cluster import Cluster
+from rackwise.formats.drafts import Log, SourceFile
+from rackwise.formats.presets import PRESETS, preset
+from rackwise.formats.slurm_folder import Configuration, read_file, read_folder
+from rackwise.formats.text import decode
+from rackwise.formats.topology_rules import to_topology
+from rackwise.formats.topology_yaml import read_topology_yaml
+from rackwise.model.cluster import Cluster, Node, Rack
+from rackwise.model.errors import InputError
+from rackwise.model.hostlist import name_order
+from rackwise.model.settings import Partition, SchedulerSettings
+from rackwise.model.topology import Topology
+
+LARGEST_RACK = 18
+MODELLED_KINDS = ("block", "tree", "flat")
+_OUR_KEY = re.compile(
+    r"""(?:^|\A\s*+\{\s*+)["']?(?:version|racks|nodes)["']? *:|^ {1,4}"version" *:""", re.MULTILINE
+)
 
 
 def load_cluster(source: str | Path, topology: str | None = None) -> Cluster:
-    cluster = preset(str(source))
-    return cluster.placed_by(topology) if topology else cluster
+    """A preset, a Slurm folder or file, or a cluster file, placed by `topology` if it is given."""
+    opened = open_source(source, log := Log())
+    if isinstance(opened, Configuration):
+        log.raise_if_unreadable()
+        opened = from_configuration(opened, Path(source), topology)
+    return opened.placed_by(topology) if topology else opened
+
+
+def open_source(source: str | Path, log: Log) -> Cluster | Configuration:
+    """Slurm's files as they were typed; anything else as its cluster."""
+    if not str(source).strip() or "\0" in str(source):
+        raise InputError("no cluster is named; give a file, a folder or a preset such as gb200:32")
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises for an unknown user)
+    if not os.path.exists(path):  # noqa: PTH110 (Path's raises for a name that is too long)
+        if re.fullmatch(r"[\w-]+:[^/]*", str(source)) or str(source).lower() in PRESETS:
+            return preset(str(source))
+        raise InputError(
+            f"{source}: no such file or folder; check the path, or use a preset such as gb200:32"
+        )
+    if path.is_dir():
+        return read_folder(path, log)
+    file = SourceFile.read(path)
+    if not path.name.endswith(".conf") and _OUR_KEY.search(text := decode(file.data)):
+        from rackwise.formats.cluster_file import parse_cluster  # pydantic is slow to import
+
+        return parse_cluster(text, str(path))
+    return read_file(file, log)
+
+
+def from_configuration(found: Configuration, path: Path, placing: str | None = None) -> Cluster:
+    chosen = next((d for d in found.drafts if placing in (None, d.name)), None)
+    if chosen and chosen.kind not in MODELLED_KINDS:
+        raise InputError(
+            f"{chosen.place.file}:{chosen.place.line}: topology/{chosen.kind} is not modelled; "
+            "pick a block, tree or flat topology with --topology"
+        )
+    known, conf = found.known_nodes, found.conf
+    drafts = [draft for draft in found.drafts if draft.kind in MODELLED_KINDS]
+    topologies = [to_topology(draft, known) for draft in drafts] or [Topology("flat")]
+    nodes = dict(conf.nodes) if conf else {}
+    if known is None:
+        named = {node for draft in drafts for unit in draft.units for node in unit.nodes}
+        nodes |= {name: Node(name) for name in sorted(named - set(nodes), key=name_order)}
+    if not conf:
+        return assemble_cluster(nodes.values(), topologies, name=path.resolve().name)
+    everything = tuple(nodes)
+    partitions = [
+        replace(p, nodes=everything) if p.name in conf.whole_partitions else p
+        for p in conf.partitions
+    ]
+    name = conf.values.get("clustername", path.resolve().name)
+    cluster = assemble_cluster(nodes.values(), topologies, partitions, conf.settings, name=name)
+    return replace(cluster, system=_system(cluster, conf.hardware_words))
+
+
+def parse_topologies(text: str, source: str) -> tuple[Topology, ...]:
+    """The topologies in topology.yaml's form, the default first. Rings and toruses read as flat."""
+    drafts = read_topology_yaml(text, source, log := Log())
+    log.raise_if_unreadable()
+    return tuple(map(to_topology, drafts))
+
+
+def assemble_cluster(
+    nodes: Iterable[Node],
+    topologies: Sequence[Topology],
+    partitions: Sequence[Partition] = (),
+    settings: SchedulerSettings | None = None,
+    *,
+    name: str = "cluster",
+) -> Cluster:
+    """The hardware that Slurm's topologies imply: racks from blocks, the fabric from a tree."""
+    told = Cluster(tuple(nodes), topologies=tuple(topologies), partitions=tuple(partitions))
+    named = (n for t in topologies for unit in (*t.blocks, *t.switches) for n in unit.nodes)
+    if not {node.name for node in told.nodes}.issuperset(named):
+        told = told.only(node.name for node in told.nodes)
+    switches = next((t.switches for t in told.topologies if t.kind == "tree"), ())
+    leaves = tuple(Rack(switch.name, switch.nodes) for switch in switches if switch.nodes)
+    racks = _racks([t for t in told.topologies if t.kind == "block"]) or leaves
+    cluster = replace(told, racks=racks, switches=switches, name=name)
+    words = {feature for node in told.nodes for feature in node.features}
+    return replace(cluster, settings=settings or told.settings, system=_system(cluster, words))
+
+
+def _racks(topologies: list[Topology]) -> tuple[Rack, ...]:
+    """The first topology's blocks, or another's that they divide; then blocks of other nodes."""
+    if not topologies:
+        return ()
+    main = topologies[0]
+    for other in topologies[1:]:
+        if _is_divided_by(other, main):
+            main = other
+    racks = {block.name: Rack(block.name, block.nodes) for block in main.blocks}
+    racked = {node for block in main.blocks for node in block.nodes}
+    for other in topologies:
+        for block in other.blocks:
+            if block.nodes and racked.isdisjoint(block.nodes):
+                name = f"{other.name}-{block.name}" if block.name in racks else block.name
+                racks[name] = Rack(name, block.nodes)
+                racked.update(block.nodes)
+    return tuple(racks.values())
+
+
+def _is_divided_by(whole: Topology, parts: Topology) -> bool:
+    def largest(topology: Topology) -> int:
+        return max((len(block.nodes) for block in topology.blocks), default=0)
+
+    home = {node: block.name for block in whole.blocks for node in block.nodes}
+    homes = ({home.get(node) for node in block.nodes} for block in parts.blocks)
+    nested = all(len(found) <= 1 and None not in found for found in homes)
+    return nested and largest(parts) < largest(whole) <= LARGEST_RACK
+
+
+def _system(cluster: Cluster, words: set[str]) -> str:
+    """The hardware that GRES types, features and GPU counts suggest."""
+    text = " ".join(words).lower()
+    for word, system in (("gb300", "gb300"), ("rubin", "vera-rubin"), ("nvl36", "nvl36")):
+        if word in text:
+            return system
+    return "hgx" if cluster.gpus_per_node == 8 else "gb200"

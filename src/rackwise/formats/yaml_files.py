@@ -1,16 +1,17 @@
-"""YAML with line numbers, checked against pydantic models."""
+"""The YAML files that we define, checked against pydantic models, with errors that name a line."""
 
-import io
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from rackwise.formats.text import read_text
+from rackwise.formats.yaml_tree import dump_yaml, load_document
 from rackwise.model.errors import InputError, suggest
+
+__all__ = ["Schema", "dump_yaml", "line_of", "parse_yaml", "read_yaml", "validate"]
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -21,60 +22,69 @@ class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-def parse_yaml(text: str, source: str) -> Any:
-    """The document, with maps and lists that know their lines."""
-    try:
-        return YAML().load(text)
-    except MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{source}:{line}: bad YAML: {error.problem}; mend that line") from None
-    except (YAMLError, RecursionError, ValueError) as error:
-        raise InputError(f"{source}: bad YAML: {error}") from None
+def parse_yaml(text: str, source: str, *, as_text: bool = False) -> Any:
+    """The one document, with maps and lists that know their lines."""
+    document = load_document(text, source, as_text=as_text)
+    if line := document.next_document_line:
+        raise InputError(f"{source}:{line}: a second YAML document; remove it or the --- above it")
+    return document.root
 
 
 def line_of(document: Any, keys: Sequence[str | int]) -> int:
     """The line of the deepest entry that exists along a path of keys."""
-    line = 0
+    line = 1
     for key in keys:
-        try:
-            line = (document.lc.key(key) if isinstance(document, dict) else document.lc.item(key))[
-                0
-            ]
-            document = document[key]
-        except (AttributeError, KeyError, IndexError, TypeError):
-            continue
-    return line + 1
+        with suppress(AttributeError, KeyError):
+            line, document = document.lines[key], document[key]
+    return line
 
 
 def validate(document: Any, schema: type[Model], source: str) -> Model:
+    """The document as `schema`, or else its likeliest mistake as an InputError."""
     try:
         return schema.model_validate({} if document is None else document)
     except ValidationError as error:
-        # A misspelt key also shows up as a missing one; the misspelling is the cause.
-        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        key = next((str(key) for key in reversed(problem["loc"]) if isinstance(key, str)), "file")
-        if problem["type"] == "extra_forbidden":
-            cause = f"unknown key {key!r}; {suggest(key, _keys_of(schema))}"
-        elif problem["type"] == "missing":
-            cause = f"the key {key!r} is missing; add it"
-        else:
-            cause = f"{key}: {problem['msg'].removeprefix('Value error, ')}"
-        raise InputError(f"{source}:{line_of(document, problem['loc'])}: {cause}") from None
+        problem = min(error.errors(include_url=False, include_input=False), key=_blame)
+        line = line_of(document, problem["loc"])
+        where = source if type(document) is dict else f"{source}:{line}"  # JSON has no lines
+        raise InputError(f"{where}: {_cause(problem, document, schema)}") from None
 
 
-def _keys_of(schema: type[BaseModel]) -> list[str]:
+def _blame(problem: Any) -> tuple[bool, bool]:
+    """A newer version explains all else, and a misspelt key also shows up as a missing one."""
+    bad_version = problem["loc"] == ("version",) and problem["type"] != "missing"
+    return not bad_version, problem["type"] != "extra_forbidden"
+
+
+def _cause(problem: Any, document: Any, schema: type[BaseModel]) -> str:
+    message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "extra_forbidden":
+        key = str(problem["loc"][-1])
+        return f"unknown key {key!r}; {suggest(key, _keys_of(schema, but=key))}"
+    if problem["type"] == "missing":
+        return f"the key {problem['loc'][-1]!r} is missing; add it"
+    if problem["type"] in ("model_type", "dict_type"):
+        message = "expected lines of the form 'key: value'"
+    key = _last_key(document, problem["loc"])
+    return message if key is None else f"{key}: {message}"
+
+
+def _last_key(document: Any, path: Sequence[str | int]) -> str | int | None:
+    """Pydantic's paths also name the members of unions, which are not in the file."""
+    last = None
+    for key in path:
+        if isinstance(document, dict) and key in document:
+            last, document = key, document[key]
+        elif isinstance(document, list) and isinstance(key, int) and key < len(document):
+            document = document[key]
+    return last
+
+
+def _keys_of(schema: type[BaseModel], but: str) -> list[str]:
     top = schema.model_json_schema()
-    return [
-        key for part in (top, *top.get("$defs", {}).values()) for key in part.get("properties", ())
-    ]
+    parts = (top, *top.get("$defs", {}).values())
+    return [key for part in parts for key in part.get("properties", ()) if key != but]
 
 
 def read_yaml(path: Path, schema: type[Model]) -> Model:
     return validate(parse_yaml(read_text(path), str(path)), schema, str(path))
-
-
-def dump_yaml(document: Any) -> str:
-    yaml, out = YAML(), io.StringIO()
-    yaml.width = 4096
-    yaml.dump(document, out)
-    return out.getvalue()

@@ -16,6 +16,7 @@ _ITEM = re.compile(r"(?:\[[^\]]*+\]?|[^,\s\[]++)++", re.ASCII)
 _BRACKET = re.compile(r"\[([^\[\]]*+)\]")
 _RANGE = re.compile(r"( *+\+?[0-9]{1,20})(?:-([0-9]{0,20}))?")
 _DIGITS = "0123456789"
+_PLAIN = re.compile(rf"[\w.:@+/-]{{1,{MAX_NAME}}}")
 _NUMBER = re.compile(r"([0-9]{1,300})")
 
 Spans = list[tuple[range, int]]  # the numbers of one bracket, each run with its width
@@ -137,3 +138,8 @@ def name_order(name: str) -> tuple[list[str | int], str]:
 def fold_sorted(names: Iterable[str]) -> str:
     """A host list of a set of names."""
     return fold_hosts(sorted(names, key=name_order))
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether a name survives a host list, and one of Slurm's files, as it is."""
+    return bool(_PLAIN.fullmatch(name)) and int(_split(name)[1] or 0) <= _LARGEST

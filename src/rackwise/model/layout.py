@@ -27,6 +27,13 @@ def block_size_problem(sizes: Sequence[int]) -> str | None:
     return None
 
 
+def sizes_in_use(topology: Topology) -> tuple[int, ...]:
+    """The block sizes that Slurm shows: those up to the first that spans every block."""
+    sizes = topology.effective_block_sizes
+    needed = (size for size in sizes if size // sizes[0] >= len(topology.blocks))
+    return sizes[: sizes.index(next(needed, sizes[-1])) + 1] if sizes else ()
+
+
 def plan_blocks(
     cluster: Cluster, block_sizes: Sequence[int] = (), *, previous: Topology | None = None
 ) -> Topology:
@@ -196,7 +203,7 @@ def plan_tree(cluster: Cluster) -> Topology:
     """The cluster's fabric, or else a leaf for each rack under its tiers and one root."""
     name = next((t.name for t in cluster.topologies if t.kind == "tree"), "fabric")
     if cluster.switches:
-        return Topology("tree", name, switches=_as_slurm_takes(cluster.switches))
+        return Topology("tree", name, switches=legal_switches(cluster.switches))
     leaves = [
         Rack(rack.name, tuple(node for node in rack.nodes if cluster.rack_of[node] == at))
         for at, rack in enumerate(cluster.racks)
@@ -206,7 +213,7 @@ def plan_tree(cluster: Cluster) -> Topology:
     return Topology("tree", name, switches=_fabric([*leaves, Rack("unracked", loose)], tiers))
 
 
-def _as_slurm_takes(switches: tuple[Switch, ...]) -> tuple[Switch, ...]:
+def legal_switches(switches: tuple[Switch, ...]) -> tuple[Switch, ...]:
     """Names that Slurm can read, and no switch with both nodes and children."""
     mixed = [switch for switch in switches if switch.nodes and switch.children]
     wanted = [*(s.name for s in switches), *(f"{s.name}-nodes" for s in mixed)]

@@ -1,0 +1,284 @@
+"""Our own cluster file: a few lines by hand, or everything that a `Cluster` holds."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import asdict, fields
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt, create_model, field_validator
+
+from rackwise.formats.drafts import Log, Place, Unit
+from rackwise.formats.presets import SYSTEMS, numbered
+from rackwise.formats.slurm_conf import brief
+from rackwise.formats.topology_rules import check_switches
+from rackwise.formats.yaml_files import Schema, dump_yaml, line_of, parse_yaml, validate
+from rackwise.model.cluster import DEFAULT_GPUS, Cluster, Node, Rack
+from rackwise.model.errors import InputError, suggest
+from rackwise.model.hostlist import MAX_HOSTS, fold_hosts, is_plain_name, name_order
+from rackwise.model.layout import block_size_problem, grouped_fabric
+from rackwise.model.settings import Partition, SchedulerSettings
+from rackwise.model.topology import Block, Switch, Topology
+
+VERSION = 1
+
+Hosts = str | list[str] | None  # a host list, or names as they are
+Gpus = Annotated[int, Field(ge=0, le=1024)]
+Count = Annotated[int, Field(ge=0, lt=2**32)]
+Keys = tuple[str | int, ...]
+
+
+class _Nodes(Schema):
+    names: Hosts
+    gpus: Gpus | None = None
+    weight: Count = 1
+    features: list[str] = Field(default_factory=list)
+
+
+class _Switch(Schema):
+    nodes: Hosts = None
+    children: Hosts = None
+
+
+class _Topology(Schema):
+    name: str = "default"
+    kind: Literal["block", "tree", "flat"]
+    block_sizes: list[int] = Field(default_factory=list)
+    blocks: dict[str, Hosts] | None = None  # None is the racks
+    switches: dict[str, _Switch] | None = None  # None is the fabric
+
+
+class _Partition(Schema):
+    name: str
+    nodes: Hosts
+    default: bool = False
+    max_time: NonNegativeInt | None = None
+    default_time: NonNegativeInt | None = None
+    topology: str | None = None
+
+
+def _setting(name: str, default: int) -> Any:
+    if isinstance(default, bool):
+        return bool, default
+    least = {"sched_interval": -1}.get(name, int(default > 0 and name != "default_queue_depth"))
+    return Annotated[int, Field(ge=least, lt=2**40)], default
+
+
+_Scheduler = create_model(
+    "_Scheduler",
+    __base__=Schema,
+    **{name: _setting(name, default) for name, default in asdict(SchedulerSettings()).items()},
+)
+
+
+class _File(Schema):
+    version: int
+    name: str = "cluster"
+    system: str = "gb200"
+    gpus_per_node: Gpus | None = None
+    nodes: list[_Nodes] | None = None
+    nodes_per_rack: PositiveInt | None = None
+    racks: dict[str, Hosts] = Field(default_factory=dict)
+    racks_per_group: PositiveInt | None = None
+    switches: dict[str, _Switch] = Field(default_factory=dict)
+    topologies: list[_Topology] = Field(default_factory=list)
+    partitions: list[_Partition] = Field(default_factory=list)
+    scheduler: _Scheduler = _Scheduler()  # type: ignore[valid-type]
+
+    @field_validator("version")
+    @classmethod
+    def _known_version(cls, version: int) -> int:
+        if version != VERSION:
+            raise ValueError(f"this rackwise reads version {VERSION}, not {version}; upgrade it")
+        return version
+
+    @field_validator("nodes", mode="before")
+    @classmethod
+    def _one_host_list(cls, nodes: Any) -> Any:
+        entries = [nodes] if isinstance(nodes, str | dict) else nodes
+        if not isinstance(entries, list):
+            return nodes
+        return [{"names": entry} if isinstance(entry, str) else entry for entry in entries]
+
+
+def parse_cluster(text: str, source: str) -> Cluster:
+    return cluster_from_document(parse_yaml(text, source, as_text=True), source)
+
+
+def cluster_from_document(document: Any, source: str) -> Cluster:
+    """The inverse of `cluster_document`."""
+    return _Reader(document, source).cluster()
+
+
+class _Reader:
+    def __init__(self, document: Any, source: str) -> None:
+        self.document, self.source, self.log = document, source, Log()
+        self.file = validate(document, _File, source)
+        self.known: dict[str, Node] | None = None  # None while racks and switches define nodes
+
+    def cluster(self) -> Cluster:
+        file = self.file
+        self.known = self._listed_nodes() if file.nodes is not None else None
+        racks = self._racks()
+        switches = self._fabric(racks)
+        if self.known is None:
+            named = {n for r in racks for n in r.nodes} | {n for s in switches for n in s.nodes}
+            self.known = {n: Node(n, self._gpus()) for n in sorted(named, key=name_order)}
+            if not named:
+                raise self._error((), "the cluster has no nodes; add 'nodes' or 'racks'")
+        topologies = tuple(
+            self._topology(at, racks, switches) for at in range(len(file.topologies))
+        )
+        partitions = tuple(self._partition(at) for at in range(len(file.partitions)))
+        settings = SchedulerSettings(**dict(file.scheduler))
+        nodes = tuple(self.known.values())
+        return Cluster(
+            nodes, racks, switches, topologies, partitions, settings, file.name, file.system
+        )
+
+    def _gpus(self) -> int:
+        if self.file.gpus_per_node is not None:
+            return self.file.gpus_per_node
+        hardware = SYSTEMS.get(self.file.system.lower())
+        return hardware.gpus_per_node if hardware else DEFAULT_GPUS
+
+    def _listed_nodes(self) -> dict[str, Node]:
+        groups = [self._names(g.names, ("nodes", at)) for at, g in enumerate(self.file.nodes or ())]
+        if sum(map(len, groups)) > MAX_HOSTS:
+            raise self._error(("nodes",), f"over the limit of {MAX_HOSTS:,} nodes; use fewer")
+        nodes: dict[str, Node] = {}
+        for at, (group, names) in enumerate(zip(self.file.nodes or (), groups, strict=True)):
+            if repeated := [name for name in names if name in nodes]:
+                raise self._error(("nodes", at), f"{brief(repeated)} is listed twice; keep one")
+            gpus = self._gpus() if group.gpus is None else group.gpus
+            nodes |= {name: Node(name, gpus, group.weight, tuple(group.features)) for name in names}
+        return nodes
+
+    def _racks(self) -> tuple[Rack, ...]:
+        if not (size := self.file.nodes_per_rack):
+            racks = self.file.racks.items()
+            return tuple(Rack(name, self._nodes(hosts, ("racks", name))) for name, hosts in racks)
+        if self.file.racks or not self.known:
+            cause = "nodes_per_rack cuts 'nodes' into racks; give 'nodes', and no 'racks'"
+            raise self._error(("nodes_per_rack",), cause)
+        nodes = tuple(self.known)
+        names = numbered("rack", -(-len(nodes) // size), 2)
+        return tuple(
+            Rack(name, nodes[at * size : (at + 1) * size]) for at, name in enumerate(names)
+        )
+
+    def _fabric(self, racks: tuple[Rack, ...]) -> tuple[Switch, ...]:
+        if not self.file.racks_per_group:
+            return self._switches(self.file.switches, ("switches",))
+        if self.file.switches or not racks:
+            cause = "racks_per_group makes the switches from racks; give racks, and no 'switches'"
+            raise self._error(("racks_per_group",), cause)
+        return grouped_fabric(racks, self.file.racks_per_group)
+
+    def _switches(self, table: dict[str, _Switch], keys: Keys) -> tuple[Switch, ...]:
+        switches, units = [], []
+        for name, entry in table.items():
+            nodes = self._nodes(entry.nodes, (*keys, name, "nodes"))
+            children = self._names(entry.children, (*keys, name, "children"))
+            switches.append(Switch(name, nodes, children))
+            place = self._place((*keys, name))
+            units.append(Unit(name, place, [], place, list(children)))
+        check_switches(units, self.log)
+        self.log.raise_if_unreadable()
+        return tuple(switches)
+
+    def _topology(self, at: int, racks: Sequence[Rack], fabric: tuple[Switch, ...]) -> Topology:
+        entry, keys = self.file.topologies[at], ("topologies", at)
+        if problem := block_size_problem(entry.block_sizes):
+            raise self._error((*keys, "block_sizes"), problem)
+        blocks = [Block(rack.name, rack.nodes) for rack in racks if entry.kind == "block"]
+        if entry.blocks is not None:
+            named = entry.blocks.items()
+            blocks = [Block(n, self._nodes(hosts, (*keys, "blocks", n))) for n, hosts in named]
+        switches = fabric if entry.kind == "tree" else ()
+        if entry.switches is not None:
+            switches = self._switches(entry.switches, (*keys, "switches"))
+        return Topology(entry.kind, entry.name, tuple(blocks), tuple(entry.block_sizes), switches)
+
+    def _partition(self, at: int) -> Partition:
+        entry = self.file.partitions[at]
+        if entry.nodes == "ALL":
+            nodes = tuple(self.known or ())
+        else:
+            nodes = self._nodes(entry.nodes, ("partitions", at, "nodes"))
+        return Partition(**dict(entry) | {"nodes": nodes})
+
+    def _names(self, hosts: Hosts, keys: Keys) -> tuple[str, ...]:
+        names = hosts if isinstance(hosts, list) else self.log.hosts(hosts or "", self._place(keys))
+        self.log.raise_if_unreadable()
+        return tuple(dict.fromkeys(names))
+
+    def _nodes(self, hosts: Hosts, keys: Keys) -> tuple[str, ...]:
+        names, known = self._names(hosts, keys), self.known
+        if known is not None and (unknown := [name for name in names if name not in known]):
+            fix = suggest(unknown[0], itertools.islice(known, 500)) if known else "list it there"
+            raise self._error(keys, f"{brief(unknown)} is not among the nodes; {fix}")
+        return names
+
+    def _place(self, keys: Keys) -> Place:
+        return Place(self.source, line_of(self.document, keys))
+
+    def _error(self, keys: Keys, cause: str) -> InputError:
+        return InputError(f"{self.source}:{line_of(self.document, keys)}: {cause}")
+
+
+def dump_cluster(cluster: Cluster) -> str:
+    return dump_yaml(cluster_document(cluster))
+
+
+def cluster_document(cluster: Cluster) -> dict[str, Any]:
+    """The cluster as plain data for YAML or JSON, without what is at its default."""
+    usual = SchedulerSettings()
+    runs = itertools.groupby(cluster.nodes, lambda node: (node.gpus, node.weight, node.features))
+    nodes = [
+        {"names": _hosts([node.name for node in run]), "gpus": gpus}
+        | ({"weight": weight} if weight != 1 else {})
+        | _filled(features=list(features))
+        for (gpus, weight, features), run in runs
+    ]
+    head = {"version": VERSION, "name": cluster.name, "system": cluster.system, "nodes": nodes}
+    return head | _filled(
+        racks={rack.name: _hosts(rack.nodes) for rack in cluster.racks},
+        switches=_switch_table(cluster.switches),
+        topologies=[_topology_entry(topology, cluster) for topology in cluster.topologies],
+        partitions=[_partition_entry(partition, cluster) for partition in cluster.partitions],
+        scheduler=_changed(cluster.settings, usual),
+    )
+
+
+def _hosts(names: Sequence[str]) -> str | list[str]:
+    plain = all(map(is_plain_name, names)) and list(names) != ["ALL"]
+    return fold_hosts(names) if plain else list(names)
+
+
+def _filled(**entries: Any) -> dict[str, Any]:
+    return {key: value for key, value in entries.items() if value}
+
+
+def _changed(record: Any, usual: Any) -> dict[str, Any]:
+    values = {field.name: getattr(record, field.name) for field in fields(record)}
+    return {name: value for name, value in values.items() if value != getattr(usual, name)}
+
+
+def _switch_table(switches: Sequence[Switch]) -> dict[str, Any]:
+    return {s.name: _filled(nodes=_hosts(s.nodes), children=_hosts(s.children)) for s in switches}
+
+
+def _topology_entry(topology: Topology, cluster: Cluster) -> dict[str, Any]:
+    entry: dict[str, Any] = {"name": topology.name, "kind": topology.kind}
+    entry |= _filled(block_sizes=list(topology.block_sizes))
+    if topology.kind == "block" and topology.blocks != cluster.rack_blocks().blocks:
+        entry["blocks"] = {block.name: _hosts(block.nodes) for block in topology.blocks}
+    if topology.kind == "tree" and topology.switches != cluster.switches:
+        entry["switches"] = _switch_table(topology.switches)
+    return entry
+
+
+def _partition_entry(partition: Partition, cluster: Cluster) -> dict[str, Any]:
+    whole = partition.nodes == tuple(node.name for node in cluster.nodes)
+    head = {"name": partition.name, "nodes": "ALL" if whole else _hosts(partition.nodes)}
+    return head | _changed(partition, Partition(partition.name, partition.nodes))

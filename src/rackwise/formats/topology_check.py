@@ -1,0 +1,242 @@
+"""What would stop slurmctld, and the mistakes that it accepts without a word."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from rackwise.formats.clusters import MODELLED_KINDS, open_source
+from rackwise.formats.drafts import MAX_FINDINGS, Draft, Log, Place, Unit, Unreadable
+from rackwise.formats.slurm_conf import SlurmConf, brief
+from rackwise.formats.slurm_folder import Configuration
+from rackwise.formats.topology_rules import to_draft, to_topology
+from rackwise.model.cluster import DEFAULT_GPUS, Cluster
+from rackwise.model.errors import Finding
+from rackwise.model.hostlist import name_order
+from rackwise.model.topology import Topology, nodes_below
+from rackwise.model.wording import count, listing
+
+_SEVERITIES = ("error", "warning", "note")
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: tuple[Finding, ...]  # the worst first
+
+    @property
+    def slurm_accepts(self) -> bool:
+        return all(finding.severity != "error" for finding in self.findings)
+
+    @property
+    def clean(self) -> bool:
+        """Notes are no mistakes."""
+        return all(finding.severity == "note" for finding in self.findings)
+
+
+def check_config(path: str | Path) -> Report:
+    """Check a Slurm folder or file, a cluster file or a preset."""
+    log = Log()
+    with suppress(Unreadable):
+        found = open_source(path, log)
+        if isinstance(found, Cluster):
+            return check_cluster(found, str(path))
+        _find_mistakes(found, log)
+    return _report(log)
+
+
+def check_cluster(cluster: Cluster, source: str) -> Report:
+    """The mistakes in a cluster that has no lines to point at, such as a live one."""
+    place, log = Place(source), Log()
+    conf = SlurmConf(source, nodes=cluster.node_by_name, partitions=list(cluster.partitions))
+    drafts = [to_draft(topology, place) for topology in cluster.topologies or [cluster.topology]]
+    _find_mistakes(Configuration(conf, drafts), log)
+    return _report(log)
+
+
+def _report(log: Log) -> Report:
+    findings = sorted(
+        dict.fromkeys(log.findings),
+        key=lambda f: (_SEVERITIES.index(f.severity), f.file or "", f.line or 0),
+    )
+    if len(log.findings) >= MAX_FINDINGS:
+        findings.append(Finding("note", "there may be more; mend these, then check again"))
+    return Report(tuple(findings))
+
+
+def _find_mistakes(found: Configuration, log: Log) -> None:
+    if log.unreadable:
+        return  # half a file would only give false alarms
+    first: dict[str, Draft] = {}
+    for draft in found.drafts:
+        if (other := first.setdefault(draft.name, draft)) is not draft:
+            cause = f"duplicate topology name: {draft.name} is also on "
+            log.warn(draft.place, f"{cause}{other.place.seen_from(draft.place)}; rename one")
+        if draft.kind not in MODELLED_KINDS:
+            log.add("note", draft.place, f"topology/{draft.kind} is not checked")
+        elif draft.kind != "flat":
+            _Checker(draft, found, log).check()
+
+
+class _Checker:
+    def __init__(self, draft: Draft, found: Configuration, log: Log) -> None:
+        self.draft, self.found, self.conf, self.log = draft, found, found.conf, log
+        self.topology = to_topology(draft, found.known_nodes)
+        self.noun = "block" if draft.kind == "block" else "switch"
+
+    def check(self) -> None:
+        self._names()
+        self._repeated_nodes()
+        if self.conf:
+            self._unknown_nodes(self.conf)
+            self._nodes_left_out(self.conf)
+        if self.draft.kind == "block":
+            self._sizes()
+        else:
+            self._roots()
+
+    def _names(self) -> None:
+        for unit in self.draft.units:
+            odd = (n for n in (unit.name, *unit.nodes) if not n.isascii() or "=" in n)
+            if name := next(odd, None):
+                has = "a no-break space (U+00A0)" if "\xa0" in name else "an odd character"
+                cause = f"{name!a} has {has}, and Slurm reads all of it as one name"
+                self.log.warn(unit.place, f"{cause}; retype the line")
+
+    def _repeated_nodes(self) -> None:
+        first: dict[str, Unit] = {}
+        for unit in self.draft.units:
+            shared: dict[str, list[str]] = {}
+            for node in unit.nodes:
+                if node in first:
+                    shared.setdefault(first[node].name, []).append(node)
+                first.setdefault(node, unit)
+            for name, nodes in shared.items():
+                other = first[nodes[0]]
+                if other is unit:
+                    cause = (
+                        f"{self.noun} {name} lists {brief(nodes)} twice; check for a typing slip"
+                    )
+                else:
+                    line = f" ({other.place.seen_from(unit.place)})" if other.place.line else ""
+                    units = "blocks" if self.noun == "block" else "leaf switches"
+                    cause = f"{brief(nodes)} is in two {units}, {name}{line} and {unit.name}; "
+                    cause += "keep it in one"
+                self.log.warn(unit.nodes_place, cause)
+
+    def _unknown_nodes(self, conf: SlurmConf) -> None:
+        lookalikes: dict[str, str] = {}
+        for unit in self.draft.units:
+            if not (unknown := [node for node in unit.nodes if node not in conf.nodes]):
+                continue
+            lookalikes = lookalikes or {_skeleton(name): name for name in conf.nodes}
+            meant = [lookalikes[key] for key in map(_skeleton, unknown) if key in lookalikes]
+            if meant or not conf.has_dynamic_nodes:
+                cause = f"{self.noun} {unit.name} names {brief(unknown)}, unknown to slurm.conf"
+                self.log.warn(unit.nodes_place, f"{cause}; {_cure(unknown, meant)}")
+
+    def _nodes_left_out(self, conf: SlurmConf) -> None:
+        placed = {node for unit in self.draft.units for node in unit.nodes}
+        missing = sorted(self._served(conf) - placed, key=name_order)
+        if not missing:
+            return
+        of = f" of topology {self.draft.name}" if len(self.found.drafts) > 1 else ""
+        self.log.warn(
+            self.draft.place,
+            f"{brief(missing)} ({count(len(missing), 'node')}) is in no {self.noun}{of}, so larger "
+            f"jobs cannot use it; add it to one, or to a partition with a flat topology",
+        )
+
+    def _served(self, conf: SlurmConf) -> set[str]:
+        """The nodes whose jobs this topology places."""
+        default = self.draft is self.found.drafts[0]
+        if not conf.partitions:
+            return set(conf.nodes) if default else set()
+        own = [
+            partition
+            for partition in conf.partitions
+            if (partition.topology == self.draft.name if partition.topology else default)
+        ]
+        return {node for partition in own for node in partition.nodes}
+
+    def _sizes(self) -> None:
+        sizes = Counter(len(block.nodes) for block in self.topology.blocks if block.nodes)
+        if not sizes:
+            return
+        base, largest = self.topology.effective_block_sizes[0], max(sizes)
+        usual = max(sizes, key=lambda size: (sizes[size], size))
+        if not self.draft.sizes:
+            if base != usual:
+                self._inferred_base(base, usual)
+        elif base > largest:
+            self._base_too_large(base, largest)
+        elif base * 2 <= min(sizes):
+            cause = f"the base block size is {base}, but every block has {min(sizes)} nodes or more"
+            effect = f"Slurm may split jobs of over {count(base, 'node')} that fit in one block"
+            self.log.add("note", self._sizes_place(), f"{cause}; {effect}")
+        elif short := [b.name for b in self.topology.blocks if 0 < len(b.nodes) < base]:
+            cause = f"{brief(short)} has fewer nodes than the base block size of {base}"
+            place = next(unit.place for unit in self.draft.units if unit.name == short[0])
+            self.log.add("note", place, f"{cause}, so no job of that size fits there")
+
+    def _sizes_place(self) -> Place:
+        return self.draft.sizes_place or self.draft.place
+
+    def _inferred_base(self, base: int, usual: int) -> None:
+        at = next(at for at, block in enumerate(self.topology.blocks) if block.nodes)
+        first = self.draft.units[at]
+        setting = (
+            f"BlockSizes={usual}" if ".conf" in first.place.file else f"block_sizes: [{usual}]"
+        )
+        self.log.warn(
+            first.place,
+            f"no block size is stated, so the {'short' if base < usual else 'large'} first block, "
+            f"{first.name}, sets the base size to {base}, not the usual {usual}; add {setting}",
+        )
+
+    def _base_too_large(self, base: int, largest: int) -> None:
+        gpus = Cluster(tuple(self.conf.nodes.values())).gpus_per_node if self.conf else DEFAULT_GPUS
+        hint = " (sizes count nodes, not GPUs)" if base % gpus == 0 and base >= 2 * largest else ""
+        self.log.warn(
+            self._sizes_place(),
+            f"the base block size {base} is more than any block's {count(largest, 'node')}{hint}, "
+            f"so jobs of {largest + 1} to {base} nodes can never run; make it {largest}",
+        )
+
+    def _roots(self) -> None:
+        if roots := _islands(self.topology):
+            place = next(unit.place for unit in self.draft.units if unit.name == roots[-1])
+            shown = [*roots[:8], f"{len(roots) - 8} more"] if len(roots) > 9 else roots
+            self.log.warn(
+                place,
+                f"no root switch reaches all nodes, so no job can span {listing(shown)}; "
+                "unless they are separate fabrics, add a switch above them",
+            )
+
+
+def _islands(tree: Topology) -> list[str]:
+    """The top switches, if none of them reaches every node."""
+    below = nodes_below(tree.switches)
+    everything = {node for switch in tree.switches for node in switch.nodes}
+    if any(len(nodes) == len(everything) for nodes in below.values()):
+        return []
+    children = {child for switch in tree.switches for child in switch.children}
+    return [s.name for s in tree.switches if s.name not in children and below.get(s.name)]
+
+
+def _skeleton(name: str) -> str:
+    """A name without its letter case, zero padding and domain."""
+    return re.sub(r"(?<![0-9])0+(?=[0-9])|\.[a-z].*", "", name.lower())
+
+
+def _cure(unknown: list[str], meant: list[str]) -> str:
+    if [name.upper() for name in unknown] == ["ALL"]:
+        return "ALL is no keyword here, so list the nodes"
+    if not meant:
+        return "Slurm leaves them out, so define them there or remove them here"
+    typed = {name.lower() for name in unknown}
+    if meant[0].lower() in typed:
+        differs = "letter case"
+    else:
+        differs = "domain" if ("." in meant[0]) != ("." in unknown[0]) else "zero padding"
+    return f"the {differs} differs: write {brief(meant)}"
