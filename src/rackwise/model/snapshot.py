@@ -1,6 +1,6 @@
 """A cluster at one moment, under any scheduler. Times are seconds since 1970; None is unknown."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -10,6 +10,18 @@ from rackwise.model.hostlist import name_order
 from rackwise.model.request import Request
 
 NodeState = Literal["free", "busy", "shared", "blocked", "reserved", "down"]
+
+
+@dataclass(frozen=True)
+class Share:
+    """Part of a node. Memory is in MiB."""
+
+    gpus: int = 0
+    cpus: int = 0
+    memory: int = 0
+
+    def holds(self, other: "Share") -> bool:
+        return self.gpus >= other.gpus and self.cpus >= other.cpus and self.memory >= other.memory
 
 
 @dataclass(frozen=True)
@@ -32,7 +44,7 @@ class Job:
     nodes: tuple[str, ...] = ()  # what a running job holds
     planned_nodes: tuple[str, ...] = ()  # where the scheduler means to start a pending job
     gpus_per_node: int | None = None
-    shares_nodes: bool = False  # it may run beside other jobs on a node
+    share: Share | None = None  # what it takes of each node, if it may run beside other jobs
     reason: str = ""  # in the scheduler's own words
     gate: str = ""  # what keeps it from competing for nodes, such as "its owner holds it"
     reservation: str = ""
@@ -67,7 +79,7 @@ class Snapshot:
     jobs: tuple[Job, ...] = ()
     reservations: tuple[Reservation, ...] = ()
     busy: frozenset[str] = frozenset()  # running any job, even one that cannot be seen
-    shared: Mapping[str, int] = field(default_factory=dict)  # busy nodes with room: their free GPUs
+    shared: Mapping[str, Share] = field(default_factory=dict)  # what is left of partly busy nodes
     down: Mapping[str, str] = field(default_factory=dict)  # down or drained, with the reason
     blocked: frozenset[str] = frozenset()  # empty, but in a block that one job has to itself
     planned: frozenset[str] = frozenset()  # free, but promised to a job that starts later
@@ -116,3 +128,11 @@ class Snapshot:
         if node in self.busy:
             return "shared" if node in self.shared else "busy"
         return "blocked" if node in self.blocked else "reserved"
+
+
+def block_mates(cluster: Cluster, job: Job, nodes: Iterable[str]) -> frozenset[str]:
+    """Every node of the blocks that `nodes` touch: what `--exclusive=topo` keeps for the job."""
+    named = {p.topology for p in cluster.partitions if p.name in job.partitions[:1]}
+    topology = next((t for t in cluster.topologies if t.name in named), cluster.topology)
+    held = frozenset(nodes)
+    return held.union(*(b.nodes for b in topology.blocks if not held.isdisjoint(b.nodes)))

@@ -1,0 +1,51 @@
+"""Everything that `--cluster` takes: `live`, snapshot files, and descriptions of clusters."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from rackwise.formats.clusters import load_cluster
+from rackwise.formats.text import read_text
+from rackwise.model.cluster import Cluster
+from rackwise.model.snapshot import Snapshot
+from rackwise.slurm.commands import Commands
+from rackwise.slurm.state import StateReader
+
+LIVE = "live"
+
+
+def open_cluster(source: str | Path, topology: str | None = None) -> Cluster:
+    return open_snapshot(source, topology).cluster
+
+
+def open_snapshot(source: str | Path, topology: str | None = None) -> Snapshot:
+    """The state of a source, placed by `topology`. A cluster that is only described is idle."""
+    return snapshot_reader(source, topology)()
+
+
+def snapshot_reader(source: str | Path, topology: str | None = None) -> Callable[[], Snapshot]:
+    """A function that reads the source anew at each call."""
+    live = StateReader(Commands())
+
+    def read() -> Snapshot:
+        if source == LIVE:
+            snapshot = live.read()
+        elif _is_snapshot_file(path := Path(os.path.expanduser(source))):  # noqa: PTH111
+            from rackwise.formats.snapshot_file import load_snapshot  # pydantic is slow to import
+
+            snapshot = load_snapshot(path)
+        else:
+            return Snapshot(load_cluster(source, topology))
+        if topology:
+            return replace(snapshot, cluster=snapshot.cluster.placed_by(topology))
+        return snapshot
+
+    return read
+
+
+def _is_snapshot_file(path: Path) -> bool:
+    if not os.path.isfile(path):  # noqa: PTH113 (Path's raises for a name that is too long)
+        return False
+    return bool(re.search(r'"kind"\s*:\s*"rackwise-snapshot"', read_text(path)))

@@ -1,0 +1,199 @@
+"""A snapshot of a live Slurm, from a few batched commands that any user may run."""
+
+import os
+import re
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from rackwise.formats import scontrol, squeue
+from rackwise.formats.clusters import assemble_cluster, parse_topologies
+from rackwise.formats.slurm_values import scheduler_settings
+from rackwise.model.cluster import Cluster, Node
+from rackwise.model.settings import Partition
+from rackwise.model.snapshot import Job, Reservation, Snapshot, block_mates
+from rackwise.model.topology import Topology
+from rackwise.slurm.commands import Runner, SlurmError, SlurmUnreachable
+
+SETUP_SECONDS = 30  # how long the configuration is trusted before it is read again
+UNSEEN_RESERVATION = "(hidden)"
+
+
+@dataclass(frozen=True)
+class _Setup:
+    """What changes only when an administrator changes it."""
+
+    config: dict[str, str]
+    topologies: tuple[Topology, ...]
+    partitions: tuple[Partition, ...]
+
+    @property
+    def version(self) -> tuple[int, ...]:
+        return tuple(map(int, re.findall(r"[0-9]+", self.config.get("SLURM_VERSION", ""))[:2]))
+
+    def hides(self, what: str) -> bool:
+        return what in self.config.get("PrivateData", "").lower().split(",")
+
+
+def read_snapshot(run: Runner) -> Snapshot:
+    return StateReader(run).read()
+
+
+def read_jobs(run: Runner, now: int | None = None) -> list[Job]:
+    """One call of squeue. It cannot show whether a job spreads or consolidates its segments."""
+    separator = f"~{secrets.token_hex(4)}~"  # new each time, so no job's name can hold it
+    text = run(["squeue", "--all", "--local", "--noheader", "-O", squeue.format_option(separator)])
+    return squeue.parse_queue(text, separator, int(time.time()) if now is None else now)
+
+
+class StateReader:
+    """For reading again and again. Snapshots share one `Cluster` for as long as it is unchanged."""
+
+    def __init__(self, run: Runner, clock: Callable[[], float] = time.time) -> None:
+        self._run, self._clock = run, clock
+        self._setup: _Setup | None = None
+        self._setup_time = 0
+        self._built: tuple[_Setup, list[Node], Cluster] | None = None
+        self._flags: dict[tuple[str, int | None], tuple[bool, bool]] = {}
+
+    def read(self, *, fresh: bool = False) -> Snapshot:
+        now = int(self._clock())
+        setup, self._setup = self._setup, None  # after a failure, the controller may be a new one
+        if fresh or setup is None or not 0 <= now - self._setup_time < SETUP_SECONDS:
+            setup, self._setup_time = self._read_setup(), now
+        states = scontrol.parse_nodes(self._run(["scontrol", "-a", "-o", "-d", "show", "nodes"]))
+        if not states.nodes:
+            raise SlurmError("scontrol shows no nodes; check slurm.conf, and its PrivateData")
+        jobs = self._with_segment_flags(read_jobs(self._run, now))
+        reservations = scontrol.parse_reservations(self._optional("-o", "show", "reservation"))
+        self._setup = setup
+        return _snapshot(self._cluster(setup, states.nodes), setup, states, jobs, reservations, now)
+
+    def _read_setup(self) -> _Setup:
+        config = scontrol.parse_config(self._run(["scontrol", "show", "config"]))
+        partitions = scontrol.parse_partitions(self._optional("-a", "-o", "show", "partition"))
+        return _Setup(config, self._read_topologies(), tuple(p for p in partitions if p.nodes))
+
+    def _read_topologies(self) -> tuple[Topology, ...]:
+        """`topoconf` is absent before 25.05, and says nothing of a topology.conf."""
+        text = self._optional("show", "topoconf")
+        if re.search(r"^ *(?:blocks:|switches:|flat: true)", text, re.MULTILINE):
+            return parse_topologies(text, "scontrol show topoconf")
+        return (scontrol.parse_topology(self._optional("show", "topology")),)
+
+    def _optional(self, *words: str) -> str:
+        """Output that a controller may refuse, for its age or its PrivateData."""
+        try:
+            return self._run(["scontrol", *words])
+        except SlurmUnreachable:
+            raise
+        except SlurmError:
+            return ""
+
+    def _cluster(self, setup: _Setup, nodes: list[Node]) -> Cluster:
+        if self._built and self._built[:2] == (setup, nodes):
+            return self._built[2]
+        names = {node.name for node in nodes}
+        known = {topology.name for topology in setup.topologies}
+        partitions = [
+            replace(
+                partition,
+                nodes=tuple(node for node in partition.nodes if node in names),
+                topology=partition.topology if partition.topology in known else None,
+            )
+            for partition in setup.partitions
+        ]
+        settings, name = scheduler_settings(setup.config), setup.config.get("ClusterName", "live")
+        cluster = assemble_cluster(nodes, setup.topologies, partitions, settings, name=name)
+        if self._built and self._built[2] == cluster:
+            cluster = self._built[2]
+        self._built = setup, nodes, cluster
+        return cluster
+
+    def _with_segment_flags(self, jobs: list[Job]) -> list[Job]:
+        """The flags never change, so only a new pending job with segments costs a call."""
+        wanted = {
+            (job.id, job.submit)
+            for job in jobs
+            if job.state == "pending" and (job.request.segment or 2**31) < job.request.nodes
+        }
+        if wanted - self._flags.keys():
+            shown = scontrol.parse_segment_flags(self._optional("-a", "-o", "show", "jobs"))
+            self._flags = {key: shown.get(key[0], (False, False)) for key in wanted}
+
+        def flagged(job: Job) -> Job:
+            spread, consolidate = self._flags.get((job.id, job.submit), (False, False))
+            if not spread and not consolidate:
+                return job
+            request = replace(job.request, spread_segments=spread, consolidate_segments=consolidate)
+            return replace(job, request=request)
+
+        return list(map(flagged, jobs))
+
+
+def _snapshot(
+    cluster: Cluster,
+    setup: _Setup,
+    states: scontrol.NodeStates,
+    jobs: list[Job],
+    reservations: list[Reservation],
+    now: int,
+) -> Snapshot:
+    """Nodes and jobs are read moments apart: a node that either calls busy is busy."""
+    names = cluster.node_by_name.keys()
+    held = {node for job in jobs for node in job.nodes}
+    busy = frozenset(states.busy | (held & names))
+    alone = (job for job in jobs if job.request.exclusive_topo and job.nodes)
+    blocked = states.blocked.union(*(block_mates(cluster, job, job.nodes) for job in alone)) & names
+    promised = {node for job in jobs for node in job.planned_nodes}
+    unexplained = bool(states.busy - held or states.planned - promised)
+    hidden = setup.hides("jobs") and (unexplained or _is_ordinary_user(setup, jobs))
+    known = [replace(r, nodes=tuple(n for n in r.nodes if n in names)) for r in reservations]
+    unseen = states.reserved.difference(*(reservation.nodes for reservation in known))
+    if unseen and setup.hides("reservations"):
+        known.append(Reservation(UNSEEN_RESERVATION, tuple(sorted(unseen)), 0, scontrol.FOREVER))
+    return Snapshot(
+        cluster,
+        time=now,
+        scheduler=f"Slurm {setup.config.get('SLURM_VERSION', '')}".strip(),
+        jobs=tuple(jobs),
+        reservations=tuple(known),
+        busy=busy,
+        shared=states.shared,
+        down=states.down,
+        blocked=frozenset(blocked - busy),
+        planned=frozenset(states.planned.difference(busy, states.down, blocked)),
+        jobs_hidden=hidden,
+        notes=tuple(_notes(setup, hidden, reservations_hidden=bool(unseen) or hidden)),
+    )
+
+
+def _is_ordinary_user(setup: _Setup, jobs: list[Job]) -> bool:
+    """Operators see every job too, which shows as jobs of several users."""
+    admin = os.geteuid() == 0 or f"({os.geteuid()})" in setup.config.get("SlurmUser", "")
+    return not admin and len({job.user for job in jobs}) < 2
+
+
+def _notes(setup: _Setup, jobs_hidden: bool, *, reservations_hidden: bool) -> list[str]:
+    notes = []
+    version = setup.config.get("SLURM_VERSION")
+    if jobs_hidden:
+        notes.append(
+            "PrivateData=jobs hides other users' jobs: which nodes they hold or are promised is "
+            "known, but not whose they are, when they end, or what else waits."
+        )
+    if reservations_hidden and setup.hides("reservations"):
+        notes.append("PrivateData=reservations hides others' reservations until they begin.")
+    if not setup.partitions:
+        notes.append(
+            "No partition can be seen, so every job is taken to have all nodes open to it."
+        )
+    if (0,) < setup.version < (23, 11):
+        notes.append(f"Slurm {version} is older than 23.11, which brought blocks; expect gaps.")
+    elif (24, 5) <= setup.version < (25, 5):
+        notes.append(
+            f"Slurm {version} does not show a job's --segment (25.05 does), "
+            "so jobs are taken to have none."
+        )
+    return notes
