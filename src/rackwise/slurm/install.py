@@ -32,6 +32,10 @@ class Change:
     new: str
 
     @property
+    def data(self) -> bytes:
+        return self.new.encode(errors="surrogateescape")  # keeps a site's bytes that are not UTF-8
+
+    @property
     def backup(self) -> Path:
         return self.path.with_name(self.path.name + BACKUP_SUFFIX)
 
@@ -39,7 +43,7 @@ class Change:
     def diff(self) -> str:
         old = (self.old or b"").decode(errors="replace").splitlines()
         source = "/dev/null" if self.old is None else str(self.path)
-        new = self.new.splitlines()
+        new = self.data.decode(errors="replace").splitlines()
         lines = difflib.unified_diff(old, new, source, str(self.path), lineterm="")
         return "".join(f"{line}\n" for line in lines)
 
@@ -47,7 +51,7 @@ class Change:
 def plan_changes(files: Mapping[Path, str]) -> list[Change]:
     """The files whose text would change, in the order given."""
     changes = (Change(p, read_bytes(p) if p.exists() else None, new) for p, new in files.items())
-    return [change for change in changes if change.old != change.new.encode()]
+    return [change for change in changes if change.old != change.data]
 
 
 def install(
@@ -102,7 +106,7 @@ def write_changes(changes: Sequence[Change]) -> None:
         if change.old is not None:
             write_atomically(change.backup, change.old)
             shutil.copymode(change.path, change.backup)
-        write_atomically(change.path, change.new)
+        write_atomically(change.path, change.data)
         if change.old is None:
             change.path.chmod(_READABLE)
 
@@ -111,9 +115,9 @@ def _stage(folder: Path, changes: Sequence[Change], stage: Path) -> Path:
     """Lay out the configuration as it would be, and return what to check."""
     if not (folder / "slurm.conf").is_file():
         for change in changes:
-            write_atomically(stage / change.path.name, change.new)
+            write_atomically(stage / change.path.name, change.data)
         return stage / changes[0].path.name
-    texts = {change.path: change.new.encode() for change in changes}
+    texts = {change.path: change.data for change in changes}
     for path in folder.rglob("*"):
         if path not in texts and path.is_file() and _is_configuration(path):
             with suppress(InputError):  # slurmdbd.conf and keys are private, and play no part

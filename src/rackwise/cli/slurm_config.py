@@ -1,0 +1,132 @@
+from pathlib import Path
+from typing import Any
+
+from rackwise.cli.common import ClusterSource, Json, TopologyName, print_json
+from rackwise.formats.conf_lines import is_file
+from rackwise.formats.policy_file import load_policy, policy_document
+from rackwise.model.errors import InputError
+from rackwise.model.wording import count
+from rackwise.slurm import rollout
+from rackwise.slurm.commands import Commands, Runner
+from rackwise.slurm.deployment import NEWEST, Choices, Deployment, parse_release, plan_deployment
+from rackwise.slurm.filters import RUN_DIR
+from rackwise.slurm.install import BACKUP_SUFFIX, check_changes, plan_changes
+from rackwise.slurm.install import install as install_files
+from rackwise.slurm.site_conf import SiteConf
+from rackwise.slurm.sources import open_cluster
+from rackwise.views.terminal import printable, show
+
+
+def run(
+    *,
+    cluster: ClusterSource | None = None,
+    policy: str = "block-rules",
+    out: Path | None = None,
+    install: Path | None = None,
+    dry_run: bool = False,
+    allow_splitting: bool = False,
+    allow_shrink: bool = False,
+    partition_per_size: bool = False,
+    slurm_version: str | None = None,
+    run_dir: Path = RUN_DIR,
+    topology: TopologyName = None,
+    json: Json = False,
+) -> None:
+    """Write topology, slurm.conf and submit filter files for a policy, or install them.
+
+    Parameters
+    ----------
+    policy
+        A built-in policy or a policy file.
+    out
+        The folder to write to.
+    install
+        The folder of a running Slurm's slurm.conf, which is also the default cluster. Check the
+        files, put them there, edit slurm.conf to use them and reconfigure; roll back on failure.
+    dry_run
+        With --install, check and show the diff, and change nothing.
+    allow_splitting
+        Let block-rules and compact split jobs that fit one rack, as they do in the simulator.
+    allow_shrink
+        Install a topology even if it has far fewer nodes than the one in use.
+    partition_per_size
+        Add a partition for each block size.
+    slurm_version
+        Such as 24.11. By default the installed one with --install, and otherwise the newest.
+    run_dir
+        The folder that job_submit.lua shares with `rackwise slurm steer`.
+    """
+    source = cluster or (str(install) if install else "live")
+    if not out and not install:
+        raise InputError("say where the files go: --out FOLDER, or --install /etc/slurm")
+    if dry_run and not install:
+        raise InputError("--dry-run shows what --install would change; add that, or leave it out")
+    rules, hardware = load_policy(policy), open_cluster(source, topology)
+    site, slurm = SiteConf.read(install) if install else _conf_of(Path(source)), Commands()
+    version = slurm_version or (slurm(["scontrol", "--version"]) if install else None)
+    choices = Choices(
+        release=parse_release(version) if version else NEWEST,
+        allow_splitting=allow_splitting,
+        partition_per_size=partition_per_size,
+        run_dir=run_dir.absolute(),
+        jobs_running=bool(
+            install and slurm(["squeue", "-ah", "-t", "running", "-o", "%i"]).strip()
+        ),
+    )
+    deployment = plan_deployment(hardware, rules, site, choices)
+    result: dict[str, Any] = {"policy": policy_document(deployment.policy), "files": []}
+    if out:
+        result["files"] = [str(path) for path in rollout.export(deployment, out)]
+    steps = [] if install else rollout.manual_steps(deployment, site)
+    if install:
+        result |= _install(deployment, site, None if dry_run else slurm, allow_shrink)
+    if folder := site.folder or out:
+        steps += rollout.hookup_steps(folder)
+    result |= {"notes": deployment.notes, "steps": steps}
+    if json:
+        print_json(result)
+    else:
+        show(*(printable(line) for line in _report(result, out)))
+
+
+def _conf_of(source: Path) -> SiteConf:
+    """The slurm.conf that the cluster was read from, if any."""
+    is_slurms = source.name.startswith("topology") or source.name == "slurm.conf"
+    folder = source.parent if is_slurms and is_file(source) else source
+    return SiteConf.read(folder) if is_file(folder / "slurm.conf") else SiteConf()
+
+
+def _install(
+    deployment: Deployment, site: SiteConf, slurm: Runner | None, allow_shrink: bool
+) -> dict[str, Any]:
+    assert site.folder
+    files = rollout.files_to_install(deployment, site)
+    if slurm:
+        changes = install_files(files, run=slurm, allow_shrink=allow_shrink)
+    elif changes := plan_changes(files):
+        check_changes(site.folder, changes, allow_shrink=allow_shrink)
+    return {
+        "changed": [str(change.path) for change in changes],
+        "diff": "".join(change.diff for change in changes),
+        "installed": bool(slurm and changes),
+    }
+
+
+def _report(result: dict[str, Any], out: Path | None) -> list[str]:
+    lines = result.get("diff", "").expandtabs().splitlines()
+    if out:
+        names = [Path(file).name for file in result["files"] if not file.endswith(".cfg")]
+        lists = len(result["files"]) - len(names)
+        names += [f"{count(lists, 'node list')} in imex/"] * bool(lists)
+        lines.append(f"Wrote to {out}: {', '.join(names)}")
+    if result.get("installed"):
+        changed = count(len(result["changed"]), "file")
+        lines.append(f"Installed {changed} and reconfigured. Old files end in {BACKUP_SUFFIX}.")
+    elif result.get("changed"):
+        lines.append("These changes pass the check. Nothing was installed.")
+    elif "changed" in result:
+        lines.append("Everything is installed already; the controller was left alone.")
+    lines += [f"Note: {note}" for note in result["notes"]]
+    if result["steps"]:
+        lines += ["", "Next:", *(f"  {n}. {step}" for n, step in enumerate(result["steps"], 1))]
+    return list(lines)

@@ -1,0 +1,128 @@
+"""The node features that steering uses, and the `Prefer` lists made of them.
+
+Slurm runs its own search in each entry of `[a|(b|c)|d]` in turn, as the job starts, and takes
+the first that holds it. Every list ends in a feature that all nodes have, so a list can change
+where a job runs but never whether it can.
+"""
+
+import itertools
+import math
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+
+from rackwise.model.cluster import Cluster
+from rackwise.model.hostlist import name_order
+
+ANY = "rw_any"
+NEW = "rw_new"  # also on all nodes; it ends the list of a job that the filter has delayed
+TAIL = "rw_tail"  # a rack's last nodes, which its largest power-of-two segment leaves over
+GROUP = "rw_g"
+RACK = "rw_r"
+EVERYWHERE: tuple[str, ...] = (ANY, NEW)
+MARKER = "rackwise_features_"
+
+MAX_ENTRIES = 64  # Slurm ignores the 65th, and a list of 70 has crashed slurmctld
+MAX_LENGTH = 1024  # Slurm refuses a job with a longer list
+DELAY = 5  # seconds that the filter gives a running service to see a new job
+
+_OURS = re.compile(rf"{ANY}|{NEW}|{TAIL}|(?:{GROUP}|{RACK})[0-9]+")
+_STEERED = re.compile(rf"\[(?:\(?(?:{_OURS.pattern})\)?[|&])*(?:{ANY}|{NEW})\]")
+
+
+def is_ours(feature: str) -> bool:
+    return bool(_OURS.fullmatch(feature))
+
+
+def is_steered(prefer: str) -> bool:
+    """Whether the filter or the service wrote this list, rather than the job's owner."""
+    return bool(_STEERED.fullmatch(prefer))
+
+
+def tail_size(rack_size: int) -> int:
+    return rack_size - (1 << rack_size.bit_length() - 1) if rack_size else 0
+
+
+def groups_of(cluster: Cluster) -> Sequence[int]:
+    """Each rack's group; one for all where the fabric is unknown."""
+    return cluster.tiers[0] if cluster.tiers else [0] * len(cluster.racks)
+
+
+def node_features(cluster: Cluster) -> dict[str, tuple[str, ...]]:
+    """The features to give each node."""
+    features = dict.fromkeys(cluster.node_by_name, EVERYWHERE)
+    racked: dict[str, tuple[str, ...]] = {}
+    body = cluster.rack_size - tail_size(cluster.rack_size)
+    for at, (rack, group) in enumerate(zip(cluster.racks, groups_of(cluster), strict=True)):
+        own = (*EVERYWHERE, f"{GROUP}{group + 1}", f"{RACK}{at + 1}")
+        for place, node in enumerate(sorted(rack.nodes, key=name_order)):
+            racked.setdefault(node, (*own, TAIL) if place >= body else own)
+    return {**features, **racked}
+
+
+def marker_partition(cluster: Cluster) -> str:
+    """The name of an empty partition that is defined with these features, and with no others.
+
+    A submit filter cannot see features, and naming one that is missing gets the job refused.
+    It can see partitions.
+    """
+    return f"{MARKER}{zlib.crc32(repr(node_features(cluster)).encode()):08x}"
+
+
+def union(features: Iterable[str]) -> str:
+    """The entry for nodes with any of these features."""
+    names = sorted(set(features), key=name_order)
+    return names[0] if len(names) == 1 else f"({'|'.join(names)})"
+
+
+def prefer_list(entries: Iterable[str]) -> str:
+    """As many of the first entries as Slurm takes, then all nodes. Repeats are dropped."""
+    kept: list[str] = []
+    room = MAX_LENGTH - len(f"[{ANY}]")
+    for entry in dict.fromkeys(entries):
+        if len(kept) < MAX_ENTRIES - 1 and len(entry) < room:
+            kept.append(entry)
+            room -= len(entry) + 1
+    return f"[{'|'.join([*kept, ANY])}]"
+
+
+def entries_of(prefer: str) -> list[str]:
+    return re.findall(r"\([^()]*\)|\w+", prefer)
+
+
+def group_sets(groups: Sequence[str], fewest: int) -> Iterator[Sequence[str]]:
+    """Sets of `fewest` groups, then ever larger ones, within what one list can hold.
+
+    All sets of a size are given where they fit. Otherwise runs of neighbours stand in for them,
+    and the size doubles.
+    """
+    entries, length = MAX_ENTRIES - 2, MAX_LENGTH - len(f"[{TAIL}|{ANY}]")
+    width = fewest
+    while width < len(groups):
+        for whole, sets in _ways_to_cover(groups, width, entries):
+            cost = sum(len(union(names)) + 1 for names in sets)
+            if len(sets) <= entries and cost <= length:
+                yield from sets
+                entries, length = entries - len(sets), length - cost
+                width = width + 1 if whole else width * 2
+                break
+        else:
+            width *= 2
+
+
+def _ways_to_cover(
+    groups: Sequence[str], width: int, entries: int
+) -> Iterator[tuple[bool, list[Sequence[str]]]]:
+    """From the finest to the coarsest: every set, every run, and runs laid end to end."""
+    if math.comb(len(groups), width) <= entries:
+        yield True, list(itertools.combinations(groups, width))
+    last = len(groups) - width
+    if last < entries * 2 // 3:  # leave room for larger sets
+        yield False, [groups[at : at + width] for at in range(last + 1)]
+    yield False, [groups[at : at + width] for at in (*range(0, last, width), last)]
+
+
+def fixed_lists(cluster: Cluster) -> list[str]:
+    """The filter's list for a job that needs at least 1, 2, 3... groups."""
+    groups = [f"{GROUP}{group + 1}" for group in sorted(set(groups_of(cluster)))]
+    return [prefer_list(map(union, group_sets(groups, k))) for k in range(1, len(groups))]

@@ -1,0 +1,69 @@
+"""Where a deployment's files go: into a folder to look at, or into a live configuration."""
+
+from pathlib import Path
+
+from rackwise.formats.text import read_text, write_atomically
+from rackwise.slurm.deployment import Deployment
+from rackwise.slurm.filters import CALLS, SIGNATURE
+from rackwise.slurm.install import plan_changes, write_changes
+from rackwise.slurm.site_conf import FRAGMENT, NODES_FILE, SiteConf
+
+
+def export(deployment: Deployment, folder: Path) -> list[Path]:
+    """Write every file. One that we did not write before is kept as a backup."""
+    files = {_place(folder, name): text for name, text in deployment.files.items()}
+    for change in plan_changes(files):
+        if change.old is None or change.path.suffix == ".cfg" or _is_ours(change.path):
+            write_atomically(change.path, change.data)
+        else:
+            write_changes([change])
+    return list(files)
+
+
+def files_to_install(deployment: Deployment, site: SiteConf) -> dict[Path, str]:
+    """Our files, then the site's with the edits that put ours to use."""
+    assert site.folder
+    files = {
+        _place(site.folder, f"rackwise-{name}" if name == "policy.yaml" else name): text
+        for name, text in deployment.files.items()
+        if not name.startswith("imex/")
+    }
+    return files | site.edited(deployment.amended, move_nodes=NODES_FILE in deployment.files)
+
+
+def manual_steps(deployment: Deployment, site: SiteConf) -> list[str]:
+    """What --install would do to slurm.conf."""
+    steps = [
+        f"Copy the .conf, .lua and topology files beside slurm.conf, and add: Include {FRAGMENT}"
+    ]
+    if not site.folder:
+        steps.append(f"If slurm.conf sets a key that {FRAGMENT} sets, join the two lines.")
+    steps += [f"Change {key} to: {key}={value}" for key, value in deployment.amended.items()]
+    if NODES_FILE in deployment.files:
+        steps.append(f"To steer, replace the NodeName lines with: Include {NODES_FILE}")
+    return [*steps, "Run: scontrol reconfigure"]
+
+
+def hookup_steps(folder: Path) -> list[str]:
+    """How to call our filters from a site's own in `folder`, unless they already do."""
+    steps = []
+    for name, call in CALLS.items():
+        ours = _place(folder, name)
+        if ours.name != name and ours.name not in read_text(folder / name):
+            steps.append(
+                f"{folder / name} is yours and is left alone, so the policy is not in force until "
+                f'it has `local rackwise = dofile("{ours.absolute()}")` at its top, and returns '
+                f"{call}."
+            )
+    return steps
+
+
+def _place(folder: Path, name: str) -> Path:
+    """A site's own filter is never replaced; ours goes beside it."""
+    path = folder / name
+    theirs = name in CALLS and path.is_file() and not _is_ours(path)
+    return folder / f"rackwise_{name}" if theirs else path
+
+
+def _is_ours(path: Path) -> bool:
+    return SIGNATURE in read_text(path).partition("\n")[0]
