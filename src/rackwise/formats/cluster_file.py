@@ -2,102 +2,22 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import asdict, fields
-from typing import Annotated, Any, Literal
+from dataclasses import fields
+from typing import Any
 
-from pydantic import Field, NonNegativeInt, PositiveInt, create_model, field_validator
-
+from rackwise.formats.cluster_schema import VERSION, ClusterFile, Hosts, SwitchEntry
 from rackwise.formats.drafts import Log, Place, Unit
 from rackwise.formats.presets import SYSTEMS, numbered
-from rackwise.formats.slurm_conf import brief
 from rackwise.formats.topology_rules import check_switches
-from rackwise.formats.yaml_files import Schema, dump_yaml, line_of, parse_yaml, validate
+from rackwise.formats.yaml_files import dump_yaml, line_of, parse_yaml, validate
 from rackwise.model.cluster import DEFAULT_GPUS, Cluster, Node, Rack
 from rackwise.model.errors import InputError, suggest
-from rackwise.model.hostlist import MAX_HOSTS, fold_hosts, is_plain_name, name_order
+from rackwise.model.hostlist import MAX_HOSTS, brief_hosts, fold_hosts, is_plain_name, name_order
 from rackwise.model.layout import block_size_problem, grouped_fabric
 from rackwise.model.settings import Partition, SchedulerSettings
 from rackwise.model.topology import Block, Switch, Topology
 
-VERSION = 1
-
-Hosts = str | list[str] | None  # a host list, or names as they are
-Gpus = Annotated[int, Field(ge=0, le=1024)]
-Count = Annotated[int, Field(ge=0, lt=2**32)]
 Keys = tuple[str | int, ...]
-
-
-class _Nodes(Schema):
-    names: Hosts
-    gpus: Gpus | None = None
-    weight: Count = 1
-    features: list[str] = Field(default_factory=list)
-
-
-class _Switch(Schema):
-    nodes: Hosts = None
-    children: Hosts = None
-
-
-class _Topology(Schema):
-    name: str = "default"
-    kind: Literal["block", "tree", "flat"]
-    block_sizes: list[int] = Field(default_factory=list)
-    blocks: dict[str, Hosts] | None = None  # None is the racks
-    switches: dict[str, _Switch] | None = None  # None is the fabric
-
-
-class _Partition(Schema):
-    name: str
-    nodes: Hosts
-    default: bool = False
-    max_time: NonNegativeInt | None = None
-    default_time: NonNegativeInt | None = None
-    topology: str | None = None
-
-
-def _setting(name: str, default: int) -> Any:
-    if isinstance(default, bool):
-        return bool, default
-    least = {"sched_interval": -1}.get(name, int(default > 0 and name != "default_queue_depth"))
-    return Annotated[int, Field(ge=least, lt=2**40)], default
-
-
-_Scheduler = create_model(
-    "_Scheduler",
-    __base__=Schema,
-    **{name: _setting(name, default) for name, default in asdict(SchedulerSettings()).items()},
-)
-
-
-class _File(Schema):
-    version: int
-    name: str = "cluster"
-    system: str = "gb200"
-    gpus_per_node: Gpus | None = None
-    nodes: list[_Nodes] | None = None
-    nodes_per_rack: PositiveInt | None = None
-    racks: dict[str, Hosts] = Field(default_factory=dict)
-    racks_per_group: PositiveInt | None = None
-    switches: dict[str, _Switch] = Field(default_factory=dict)
-    topologies: list[_Topology] = Field(default_factory=list)
-    partitions: list[_Partition] = Field(default_factory=list)
-    scheduler: _Scheduler = _Scheduler()  # type: ignore[valid-type]
-
-    @field_validator("version")
-    @classmethod
-    def _known_version(cls, version: int) -> int:
-        if version != VERSION:
-            raise ValueError(f"this rackwise reads version {VERSION}, not {version}; upgrade it")
-        return version
-
-    @field_validator("nodes", mode="before")
-    @classmethod
-    def _one_host_list(cls, nodes: Any) -> Any:
-        entries = [nodes] if isinstance(nodes, str | dict) else nodes
-        if not isinstance(entries, list):
-            return nodes
-        return [{"names": entry} if isinstance(entry, str) else entry for entry in entries]
 
 
 def parse_cluster(text: str, source: str) -> Cluster:
@@ -112,7 +32,7 @@ def cluster_from_document(document: Any, source: str) -> Cluster:
 class _Reader:
     def __init__(self, document: Any, source: str) -> None:
         self.document, self.source, self.log = document, source, Log()
-        self.file = validate(document, _File, source)
+        self.file = validate(document, ClusterFile, source)
         self.known: dict[str, Node] | None = None  # None while racks and switches define nodes
 
     def cluster(self) -> Cluster:
@@ -148,7 +68,9 @@ class _Reader:
         nodes: dict[str, Node] = {}
         for at, (group, names) in enumerate(zip(self.file.nodes or (), groups, strict=True)):
             if repeated := [name for name in names if name in nodes]:
-                raise self._error(("nodes", at), f"{brief(repeated)} is listed twice; keep one")
+                raise self._error(
+                    ("nodes", at), f"{brief_hosts(repeated)} is listed twice; keep one"
+                )
             gpus = self._gpus() if group.gpus is None else group.gpus
             nodes |= {name: Node(name, gpus, group.weight, tuple(group.features)) for name in names}
         return nodes
@@ -174,7 +96,7 @@ class _Reader:
             raise self._error(("racks_per_group",), cause)
         return grouped_fabric(racks, self.file.racks_per_group)
 
-    def _switches(self, table: dict[str, _Switch], keys: Keys) -> tuple[Switch, ...]:
+    def _switches(self, table: dict[str, SwitchEntry], keys: Keys) -> tuple[Switch, ...]:
         switches, units = [], []
         for name, entry in table.items():
             nodes = self._nodes(entry.nodes, (*keys, name, "nodes"))
@@ -216,7 +138,7 @@ class _Reader:
         names, known = self._names(hosts, keys), self.known
         if known is not None and (unknown := [name for name in names if name not in known]):
             fix = suggest(unknown[0], itertools.islice(known, 500)) if known else "list it there"
-            raise self._error(keys, f"{brief(unknown)} is not among the nodes; {fix}")
+            raise self._error(keys, f"{brief_hosts(unknown)} is not among the nodes; {fix}")
         return names
 
     def _place(self, keys: Keys) -> Place:

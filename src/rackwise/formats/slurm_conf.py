@@ -11,7 +11,7 @@ from rackwise.formats.drafts import Log, Place
 from rackwise.formats.slurm_keys import RECORDS, check_keys
 from rackwise.model.cluster import DEFAULT_GPUS, Node
 from rackwise.model.errors import InputError
-from rackwise.model.hostlist import MAX_HOSTS, count_hosts, fold_hosts
+from rackwise.model.hostlist import MAX_HOSTS, brief_hosts, count_hosts
 from rackwise.model.settings import Partition, SchedulerSettings
 
 Value = TypeVar("Value")
@@ -111,16 +111,12 @@ def _read_nodes(lines: list[Line], conf: SlurmConf, log: Log) -> None:
                 conf.nodes[name], conf.node_places[name] = Node(name, *traits), line.place
         if repeated:
             earlier = conf.node_places[repeated[0]].seen_from(line.place)
-            log.fatal(line.place, f"{brief(repeated)} is already defined on {earlier}; keep one")
+            log.fatal(
+                line.place, f"{brief_hosts(repeated)} is already defined on {earlier}; keep one"
+            )
         conf.hardware_words |= {options.get("gres", ""), *features}
         if "topology" in options:
             conf.moves.append((names, options["topology"], line.place))
-
-
-def brief(names: list[str]) -> str:
-    """A host list that fits in a message."""
-    text = fold_hosts(names)
-    return text if len(text) <= 200 else f"{text[:200]}... ({len(names):,} in all)"
 
 
 def _node_set(line: Line, conf: SlurmConf, log: Log) -> list[str]:
@@ -167,6 +163,8 @@ def _members(
     names = dict.fromkeys(name for word in words for name in sets.get(word, [word]))
     log.count_names(max(0, len(names) - len(words)), line.place)
     if unknown := [name for name in names if name not in conf.nodes]:
-        cause = f"partition {line.value} names {brief(unknown)}, which no NodeName line defines"
+        cause = (
+            f"partition {line.value} names {brief_hosts(unknown)}, which no NodeName line defines"
+        )
         log.add("error", line.place, f"{cause}; define them or remove them")
     return tuple(name for name in names if name in conf.nodes)

@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from rackwise.formats.clusters import MODELLED_KINDS, open_source
 from rackwise.formats.drafts import MAX_FINDINGS, Draft, Log, Place, Unit, Unreadable
-from rackwise.formats.slurm_conf import SlurmConf, brief
+from rackwise.formats.slurm_conf import SlurmConf
 from rackwise.formats.slurm_folder import Configuration
 from rackwise.formats.topology_rules import to_draft, to_topology
 from rackwise.model.cluster import DEFAULT_GPUS, Cluster
 from rackwise.model.errors import Finding
-from rackwise.model.hostlist import name_order
+from rackwise.model.hostlist import brief_hosts, name_order
 from rackwise.model.topology import Topology, nodes_below
 from rackwise.model.wording import count, listing
 
@@ -32,6 +33,13 @@ class Report:
     def clean(self) -> bool:
         """Notes are no mistakes."""
         return all(finding.severity == "note" for finding in self.findings)
+
+    def adding(self, findings: Iterable[Finding]) -> "Report":
+        return Report(tuple(sorted(dict.fromkeys((*self.findings, *findings)), key=_worst_first)))
+
+
+def _worst_first(finding: Finding) -> tuple[int, str, int]:
+    return _SEVERITIES.index(finding.severity), finding.file or "~", finding.line or 0
 
 
 def check_config(path: str | Path) -> Report:
@@ -55,13 +63,8 @@ def check_cluster(cluster: Cluster, source: str) -> Report:
 
 
 def _report(log: Log) -> Report:
-    findings = sorted(
-        dict.fromkeys(log.findings),
-        key=lambda f: (_SEVERITIES.index(f.severity), f.file or "", f.line or 0),
-    )
-    if len(log.findings) >= MAX_FINDINGS:
-        findings.append(Finding("note", "there may be more; mend these, then check again"))
-    return Report(tuple(findings))
+    more = [Finding("note", "there may be more; mend these, then check again")]
+    return Report(()).adding(log.findings + (more if len(log.findings) >= MAX_FINDINGS else []))
 
 
 def _find_mistakes(found: Configuration, log: Log) -> None:
@@ -114,13 +117,13 @@ class _Checker:
             for name, nodes in shared.items():
                 other = first[nodes[0]]
                 if other is unit:
-                    cause = (
-                        f"{self.noun} {name} lists {brief(nodes)} twice; check for a typing slip"
-                    )
+                    cause = f"{self.noun} {name} lists {brief_hosts(nodes)} twice; check for a typing slip"
                 else:
                     line = f" ({other.place.seen_from(unit.place)})" if other.place.line else ""
                     units = "blocks" if self.noun == "block" else "leaf switches"
-                    cause = f"{brief(nodes)} is in two {units}, {name}{line} and {unit.name}; "
+                    cause = (
+                        f"{brief_hosts(nodes)} is in two {units}, {name}{line} and {unit.name}; "
+                    )
                     cause += "keep it in one"
                 self.log.warn(unit.nodes_place, cause)
 
@@ -132,7 +135,9 @@ class _Checker:
             lookalikes = lookalikes or {_skeleton(name): name for name in conf.nodes}
             meant = [lookalikes[key] for key in map(_skeleton, unknown) if key in lookalikes]
             if meant or not conf.has_dynamic_nodes:
-                cause = f"{self.noun} {unit.name} names {brief(unknown)}, unknown to slurm.conf"
+                cause = (
+                    f"{self.noun} {unit.name} names {brief_hosts(unknown)}, unknown to slurm.conf"
+                )
                 self.log.warn(unit.nodes_place, f"{cause}; {_cure(unknown, meant)}")
 
     def _nodes_left_out(self, conf: SlurmConf) -> None:
@@ -143,7 +148,7 @@ class _Checker:
         of = f" of topology {self.draft.name}" if len(self.found.drafts) > 1 else ""
         self.log.warn(
             self.draft.place,
-            f"{brief(missing)} ({count(len(missing), 'node')}) is in no {self.noun}{of}, so larger "
+            f"{brief_hosts(missing)} ({count(len(missing), 'node')}) is in no {self.noun}{of}, so larger "
             f"jobs cannot use it; add it to one, or to a partition with a flat topology",
         )
 
@@ -175,7 +180,7 @@ class _Checker:
             effect = f"Slurm may split jobs of over {count(base, 'node')} that fit in one block"
             self.log.add("note", self._sizes_place(), f"{cause}; {effect}")
         elif short := [b.name for b in self.topology.blocks if 0 < len(b.nodes) < base]:
-            cause = f"{brief(short)} has fewer nodes than the base block size of {base}"
+            cause = f"{brief_hosts(short)} has fewer nodes than the base block size of {base}"
             place = next(unit.place for unit in self.draft.units if unit.name == short[0])
             self.log.add("note", place, f"{cause}, so no job of that size fits there")
 
@@ -239,4 +244,4 @@ def _cure(unknown: list[str], meant: list[str]) -> str:
         differs = "letter case"
     else:
         differs = "domain" if ("." in meant[0]) != ("." in unknown[0]) else "zero padding"
-    return f"the {differs} differs: write {brief(meant)}"
+    return f"the {differs} differs: write {brief_hosts(meant)}"

@@ -71,11 +71,9 @@ def _read_unit(line: Line, log: Log) -> Unit:
 
 def _read_sizes(line: Line, draft: Draft, log: Log) -> None:
     if draft.sizes_place:
-        log.warn(
-            line.place,
-            f"BlockSizes is given twice: this line replaces {draft.sizes_place.seen_from(line.place)}"
-            "; keep one line, with all sizes separated by commas",
-        )
+        earlier = draft.sizes_place.seen_from(line.place)
+        cause = f"BlockSizes is given twice: this replaces {earlier}"
+        log.warn(line.place, f"{cause}; keep one line, with all sizes separated by commas")
     draft.sizes, draft.sizes_place = [], line.place
     for word in filter(None, line.value.split(",")):
         if not (number := re.match(r"[-+]?[0-9]{1,18}", word)):

@@ -3,8 +3,8 @@
 from collections.abc import Set
 
 from rackwise.formats.drafts import Draft, Log, Place, Unit
-from rackwise.formats.slurm_conf import brief
 from rackwise.model.errors import suggest
+from rackwise.model.hostlist import brief_hosts
 from rackwise.model.layout import block_size_problem
 from rackwise.model.topology import Block, Switch, Topology
 
@@ -79,13 +79,13 @@ def check_switches(switches: list[Unit], log: Log) -> None:
     if waiting:
         log.fatal(
             waiting[-1].place,
-            f"not a tree: the switches {brief([switch.name for switch in waiting])} lead into a "
+            f"not a tree: the switches {brief_hosts([switch.name for switch in waiting])} lead into a "
             f"cycle (or down over {MAX_TREE_HEIGHT} levels); list only links from parent to child",
         )
 
 
 def _unknown_children(switch: Unit, unknown: list[str], names: set[str]) -> str:
-    cause = f"switch {switch.name} has the child {brief(unknown)}, which is not defined"
+    cause = f"switch {switch.name} has the child {brief_hosts(unknown)}, which is not defined"
     if unknown[0].endswith(str(2**64 - 1)):
         return f"{cause}; Slurm misreads a name that ends in 20 digits or more, so add a letter"
     return f"{cause}; {suggest(unknown[0], sorted(names)[:500])}"

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from rackwise.model.errors import InputError
 
@@ -143,3 +143,10 @@ def fold_sorted(names: Iterable[str]) -> str:
 def is_plain_name(name: str) -> bool:
     """Whether a name survives a host list, and one of Slurm's files, as it is."""
     return bool(_PLAIN.fullmatch(name)) and int(_split(name)[1] or 0) <= _LARGEST
+
+
+def brief_hosts(names: Collection[str]) -> str:
+    """A host list of a set of names, cut to fit in a message."""
+    text = fold_sorted(names if len(names) <= 50_000 else itertools.islice(names, 50_000))
+    whole = len(text) <= 200 and len(names) <= 50_000
+    return text if whole else f"{text[:200]}... ({len(names):,} in all)"

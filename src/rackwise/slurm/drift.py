@@ -1,0 +1,57 @@
+"""Where Slurm's files and the running controller disagree."""
+
+import os
+import re
+from pathlib import Path
+
+from rackwise.formats.clusters import load_cluster
+from rackwise.formats.topology_check import Report, check_cluster, check_config
+from rackwise.model.errors import Finding, InputError
+from rackwise.model.snapshot import Snapshot
+from rackwise.model.topology_diff import compare, split_jobs
+from rackwise.slurm.commands import Commands, Runner
+from rackwise.slurm.sources import LIVE, _is_snapshot_file, open_snapshot
+
+
+def check_source(source: str, against: str | None = None) -> Report:
+    """Check anything that `--cluster` takes, and compare files with the state in `against`."""
+    if source == LIVE or _is_snapshot_file(Path(source)):
+        if against:
+            raise InputError("--against compares files with a controller, so name the files first")
+        running = open_snapshot(source)
+        if source == LIVE:
+            return check_live(running, Commands())
+        return check_cluster(running.cluster, source)
+    return check_against(source, open_snapshot(against)) if against else check_config(source)
+
+
+def check_against(source: str | Path, running: Snapshot) -> Report:
+    """The findings of the files, and what a reconfigure would change in `running`."""
+    report = check_config(source)
+    if not report.slurm_accepts:
+        return report
+    cluster, file = load_cluster(source), str(source)
+    drift = [
+        Finding(
+            "note" if change.cosmetic else "warning",
+            f"the controller differs from the files; after a reconfigure, {change.message}",
+            file,
+        )
+        for change in compare(running.cluster, cluster)
+    ]
+    drift += [
+        Finding("warning", f"a reconfigure would split the running job {split.job.id}", file)
+        for split in split_jobs(running.cluster, cluster, running.running)
+    ]
+    return report.adding(drift)
+
+
+def check_live(running: Snapshot, run: Runner) -> Report:
+    """The controller against its own files, or alone where this host cannot read them."""
+    reported = re.search(r"^SLURM_CONF\s*=\s*(.+)$", run(["scontrol", "show", "config"]), re.M)
+    path = os.environ.get("SLURM_CONF") or (reported[1].strip() if reported else "")
+    if os.access(path, os.R_OK):
+        return check_against(path, running)
+    note = f"{path or 'slurm.conf'} cannot be read here, so drift is not checked"
+    fix = "run 'rackwise topology check FOLDER --against live' on a copy"
+    return check_cluster(running.cluster, "live").adding([Finding("note", f"{note}; {fix}")])
