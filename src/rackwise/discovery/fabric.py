@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -168,3 +168,8 @@ def about_nodes(names: Iterable[str], what: str, severity: Severity = "warning")
     nodes = set(names)
     message = f"{count(len(nodes), 'node')} {what}: {fold_sorted(nodes)}"
     return [Finding(severity, message)] if nodes else []
+
+
+def nearest_first(top_down: Sequence[str] | None) -> tuple[str, ...]:
+    """The tiers of a path that starts at the top. A path with a gap places nothing."""
+    return tuple(reversed(top_down)) if top_down and all(top_down) else ()

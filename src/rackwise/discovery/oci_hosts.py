@@ -1,9 +1,27 @@
-"""What OCI's providers share."""
+"""OCI as each host's metadata describes it, and the switch names that all OCI providers use."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 
-from rackwise.discovery.fabric import Fabric
+from rackwise.discovery.errors import BadParameters, UpstreamFailure
+from rackwise.discovery.fabric import Fabric, Instance
+from rackwise.discovery.metadata import ask_hosts, fields_of
+from rackwise.discovery.query import Query
+
+_TIERS = ("customerLocalBlock", "customerNetworkBlock", "customerHPCIslandId")
+
+
+def read_metadata(query: Query) -> Fabric:
+    if not (wanted := query.wanted):
+        raise BadParameters("oci-imds needs the names of the nodes to visit")
+    answers = ask_hosts("oci", query.params, set(wanted.values()), "/opc/v2/host/rdmaTopologyData")
+    instances = []
+    for id_, name in wanted.items():
+        with suppress(KeyError, UpstreamFailure):  # it is then reported as unplaced
+            domain, *tiers = fields_of(answers[name][0], "customerGpuMemoryFabric", *_TIERS)
+            instances.append(Instance(id_, name, tuple(tiers) if all(tiers) else (), domain))
+    return numbered_switches(Fabric(tuple(instances)))
 
 
 def numbered_switches(fabric: Fabric) -> Fabric:

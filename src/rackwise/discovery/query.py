@@ -10,12 +10,16 @@ from urllib.parse import urlsplit
 from rackwise.discovery.errors import BadParameters
 
 LOCAL = "local"  # the region of nodes that are not in a cloud
+UNIDENTIFIED = "unidentified-"  # before its name, the ID of a node that could not tell its own
 
 
 @dataclass(frozen=True)
 class Region:
     name: str
     instances: Mapping[str, str] | None = None  # node names by instance ID; None asks for all
+
+    def wants(self, instance: str) -> bool:
+        return self.instances is None or instance in self.instances
 
 
 class Settings:

@@ -1,0 +1,65 @@
+"""Running a command on many hosts at once, through pdsh."""
+
+import re
+import subprocess
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from rackwise.discovery.errors import BadParameters, LocalFailure
+from rackwise.discovery.query import Query
+
+FANOUT = 128
+CONNECT_SECONDS = 10
+_HOST = re.compile(r"\w[\w.-]{0,252}", re.ASCII)
+_PREFIXED = re.compile(r"^(\w[\w.-]*): ?(.*)$", re.MULTILINE | re.ASCII)
+
+
+@dataclass(frozen=True)
+class Replies:
+    output: dict[str, str]  # by host, for those that printed something
+    complaint: str  # the start of what was said on standard error
+
+
+def split_by_host(text: str) -> dict[str, str]:
+    """Each host's part of output whose lines start with `HOST: `, as pdsh and clush print it."""
+    lines = defaultdict(list)
+    for host, line in _PREFIXED.findall(text):
+        lines[host].append(line)
+    return {host: "\n".join(own) for host, own in lines.items()}
+
+
+def run_on(hosts: Collection[str], command: str, *, seconds: int = 60) -> Replies:
+    """Run a shell command on each host. A host that fails or overruns is merely absent."""
+    if (odd := next((host for host in hosts if not _HOST.fullmatch(host)), None)) is not None:
+        raise BadParameters(f"{odd[:80]!r} is not a host name; use letters, digits, '.' and '-'")
+    if not hosts:
+        return Replies({}, "")
+    # The hosts go on standard input, since 20,000 names do not fit in one argument.
+    limits = ["-f", str(FANOUT), "-t", str(CONNECT_SECONDS), "-u", str(seconds)]
+    try:
+        done = subprocess.run(
+            ["pdsh", "-R", "ssh", *limits, "-w", "-", command],
+            input="".join(f"{host}\n" for host in hosts),
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+    except OSError as error:
+        raise LocalFailure(f"cannot run pdsh: {error.strerror}; install it") from None
+    said = split_by_host(done.stdout)
+    # pdsh leaves the domain out of its labels when all the hosts share it.
+    shortened = len({host.partition(".")[2] for host in hosts}) == 1
+    labels = {h: h.partition(".")[0] if shortened and h not in said else h for h in hosts}
+    output = {host: said[label] for host, label in labels.items() if label in said}
+    return Replies(output, " ".join(done.stderr.split())[:300])
+
+
+def hosts_of(query: Query) -> dict[str, str]:
+    """The wanted nodes, for a provider that has to visit them."""
+    if len(query.regions) > 1:
+        raise BadParameters(f"{query.provider} takes one region, not {len(query.regions)}")
+    if not (wanted := query.wanted):
+        raise BadParameters(f"{query.provider} needs the names of the nodes to visit")
+    return wanted

@@ -1,0 +1,105 @@
+"""Calls to HTTP services: verified TLS, retries, and errors that hold no secret."""
+
+import ssl
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import TypeAdapter, ValidationError
+
+from rackwise.discovery.errors import BadParameters, LoginRefused, UpstreamFailure
+from rackwise.discovery.query import Settings
+
+Shape = TypeVar("Shape")
+
+ATTEMPTS = 5
+FIRST_WAIT = 0.5
+MAX_WAIT = 300
+RETRIED = frozenset({408, 429, 500, 502, 503, 504})
+
+
+class Service:
+    """Errors give the address and the status, but never the reply: it may echo a credential."""
+
+    def __init__(self, client: httpx.Client, base: str, attempts: int) -> None:
+        self._client, self._base, self._attempts = client, base, attempts
+
+    def text(self, method: str, path: str, **options: Any) -> str:
+        return self._call(method, path, options).text
+
+    def json(self, shape: type[Shape], method: str, path: str, **options: Any) -> Shape:
+        try:
+            return TypeAdapter(shape).validate_json(self._call(method, path, options).content)
+        except ValidationError as error:
+            problem = error.errors(include_input=False)[0]
+            where = ".".join(map(str, problem["loc"])) or "its body"
+            raise UpstreamFailure(
+                f"{method} {self._base}{path} gave an unexpected reply: {where}: {problem['msg']}"
+            ) from None
+
+    def _call(self, method: str, path: str, options: dict[str, Any]) -> httpx.Response:
+        url = self._base + path
+        for attempt in range(1, self._attempts + 1):
+            wait = FIRST_WAIT * 2 ** (attempt - 1)
+            try:
+                response = self._client.request(method, url, **options)
+            except (httpx.LocalProtocolError, httpx.InvalidURL, UnicodeError):
+                raise BadParameters(
+                    f"{method} {url}: the address or a credential has an illegal character"
+                ) from None
+            except httpx.HTTPError as error:
+                # A protocol error quotes what the peer sent, so only a failed connection is told.
+                told = isinstance(error, httpx.ConnectError)
+                cause = str(error) if told else type(error).__name__
+                if "CERTIFICATE_VERIFY_FAILED" in cause:
+                    cause += "; give the authority's certificate as the parameter 'caFile'"
+                    break
+            else:
+                if response.is_success:
+                    return response
+                cause = f"HTTP {response.status_code}"
+                if response.status_code in (401, 403):
+                    raise LoginRefused(f"{method} {url}: {cause}; check the credentials")
+                if response.status_code not in RETRIED:
+                    break
+                wait = _retry_after(response.headers.get("Retry-After", ""), wait)
+            if attempt < self._attempts:
+                time.sleep(wait)
+        raise UpstreamFailure(f"{method} {url} failed: {cause}")
+
+
+def _retry_after(header: str, default: float) -> float:
+    """The wait that the header asks for, in seconds or as a date."""
+    try:
+        seconds = (
+            int(header)
+            if header.isdecimal()
+            else parsedate_to_datetime(header).timestamp() - time.time()
+        )
+    except (ValueError, OverflowError):
+        return default
+    return min(max(seconds, 0), MAX_WAIT)
+
+
+@contextmanager
+def service(
+    base: str, params: Settings, *, attempts: int = ATTEMPTS, proxied: bool = True
+) -> Iterator[Service]:
+    """Redirects are not followed, so credentials reach no other address."""
+    with httpx.Client(verify=_trust(params), timeout=60, trust_env=proxied) as client:
+        yield Service(client, base, attempts)
+
+
+def _trust(params: Settings) -> ssl.SSLContext:
+    authority = params.text("caFile")
+    try:
+        return ssl.create_default_context(cafile=authority or None)
+    except (OSError, ValueError) as error:
+        raise BadParameters(f"{authority}: no certificate in PEM form: {error}") from None
+
+
+def bearer(token: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"}

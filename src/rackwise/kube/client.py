@@ -1,0 +1,155 @@
+"""The one way to reach the Kubernetes API: rate limits, readable errors, Nodes and pod exec."""
+
+import math
+import os
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import httpx2
+from lightkube import ApiError, Client, ConfigError, KubeConfig
+from lightkube.config.client_adapter import verify_cluster
+from lightkube.config.kubeconfig import SingleConfig
+from lightkube.resources.core_v1 import Node
+
+from rackwise.model.errors import InputError
+
+# What the node data broker writes on its Node. Topograph up to v0.5.0 used the second prefix.
+ANNOTATION_PREFIXES = ("topograph.run/", "topograph.nvidia.com/")
+FIELD_MANAGER = "rackwise"
+_PAGE = 500
+_THROTTLED_ATTEMPTS = 5
+
+
+class KubeError(InputError):
+    """The API refused or failed. `status` is its HTTP status, or None if it gave none."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class _PacedTransport(httpx2.HTTPTransport):
+    """Lets `burst` requests through at once and then `rate` a second, and waits out a 429."""
+
+    def __init__(self, rate: float, burst: float, **options: Any) -> None:
+        super().__init__(**options)
+        self._interval, self._allowance = 1 / rate, (max(burst, 1) - 1) / rate
+        self._next = 0.0
+        self._lock = threading.Lock()
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        for _ in range(_THROTTLED_ATTEMPTS - 1):
+            response = self._send(request)
+            if response.status_code != 429:
+                return response
+            response.close()
+            asked = response.headers.get("Retry-After", "")
+            time.sleep(min(int(asked), 60) if asked.isdecimal() else 1)
+        return self._send(request)
+
+    def _send(self, request: httpx2.Request) -> httpx2.Response:
+        with self._lock:
+            now = time.monotonic()
+            turn = max(self._next, now)
+            self._next = turn + self._interval
+        if (wait := turn - self._allowance - now) > 0:
+            time.sleep(wait)
+        return super().handle_request(request)
+
+
+def connect() -> Client:
+    """A client for $KUBECONFIG, else for this pod's cluster, else for ~/.kube/config."""
+    rate, burst = _positive("KUBE_QPS", 5), _positive("KUBE_BURST", 10)
+    try:
+        config = _configuration()
+        if config.user is None:
+            raise ConfigError("its context names no user")
+        tls = verify_cluster(config.cluster, config.user, config.abs_file)
+        return Client(
+            config,
+            field_manager=FIELD_MANAGER,
+            timeout=httpx2.Timeout(60, connect=10),
+            transport=_PacedTransport(rate, burst, verify=tls),
+        )
+    except Exception as error:  # a damaged file fails in many ways, and some quote its secrets
+        cause = error if isinstance(error, ConfigError | OSError) else "the file is malformed"
+        raise KubeError(f"no usable Kubernetes configuration: {cause}; set KUBECONFIG") from None
+
+
+def _configuration() -> SingleConfig:
+    path = os.environ.get("KUBECONFIG", "").split(os.pathsep)[0]
+    config = (KubeConfig.from_file(path) if path else KubeConfig.from_env()).get()
+    if config is None:
+        raise ConfigError("it has no current context")
+    return config
+
+
+def _positive(variable: str, default: float) -> float:
+    text = os.environ.get(variable, "").strip()
+    try:
+        value = float(text or default)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise InputError(f"{variable} is {text!r}; set it to a positive number")
+    return value or default
+
+
+@contextmanager
+def api_errors(doing: str) -> Iterator[None]:
+    """Turn the client's failures into a KubeError: `with api_errors("list nodes"):`."""
+    try:
+        yield
+    except ApiError as error:
+        raise KubeError(f"cannot {doing}: {error.status.message}", error.status.code) from None
+    except (httpx2.HTTPError, ConfigError, OSError) as error:
+        raise KubeError(f"cannot {doing}: {str(error) or type(error).__name__}") from None
+
+
+def list_nodes(client: Client, selector: Mapping[str, str] | None = None) -> list[Node]:
+    with api_errors("list nodes"):
+        return list(client.list(Node, labels=dict(selector or {}), chunk_size=_PAGE))
+
+
+def name_of(item: Any) -> str:
+    return str(item.metadata.name)
+
+
+def labels_of(item: Any) -> dict[str, str]:
+    return dict(item.metadata.labels or {})
+
+
+def broker_annotation(node: Node, key: str) -> str:
+    """`instance`, `region` or `cluster-id` under either prefix; empty if the node lacks it."""
+    annotations = (node.metadata and node.metadata.annotations) or {}
+    return next(filter(None, (annotations.get(at + key) for at in ANNOTATION_PREFIXES)), "")
+
+
+def run_in_pod(client: Client, pod: Any, command: Sequence[str], *, timeout: float = 120) -> str:
+    """The output of a command in the pod's first container."""
+    doing = f"run {command[0]} in the pod {pod.metadata.namespace}/{name_of(pod)}"
+    with api_errors(doing):
+        try:
+            done = client.exec(
+                name_of(pod),
+                namespace=pod.metadata.namespace,
+                container=pod.spec.containers[0].name,
+                command=list(command),
+                stdout=True,
+                stderr=True,
+                decode="utf-8",
+                timeout=timeout,
+            )
+        except (httpx2.HTTPError, ConfigError, OSError):
+            raise
+        except Exception as error:  # a refused or dropped WebSocket has types of its own
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            cause = f"HTTP {status}" if status else type(error).__name__
+            raise KubeError(f"cannot {doing}: {cause}", status) from None
+    if done.exit_code:
+        said = " ".join(str(done.stderr or done.stdout or "").split())[-300:]
+        raise KubeError(f"cannot {doing}: exit code {done.exit_code}: {said}")
+    return str(done.stdout or "")
