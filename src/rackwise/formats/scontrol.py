@@ -11,10 +11,8 @@ from rackwise.model.cluster import DEFAULT_GPUS, Node
 from rackwise.model.errors import InputError
 from rackwise.model.hostlist import expand_hosts
 from rackwise.model.settings import Partition
-from rackwise.model.snapshot import Reservation, Share
+from rackwise.model.snapshot import FOREVER, Reservation, Share
 from rackwise.model.topology import Block, Switch, Topology
-
-FOREVER = 2**32  # the end of a reservation that states none
 
 _NOTHING = {"(null)", "N/A", "None", "Unknown"}
 _FREE_TEXT = re.compile(r" (?:Reason|Comment|Extra)=")

@@ -9,6 +9,8 @@ from rackwise.model.cluster import Cluster
 from rackwise.model.hostlist import name_order
 from rackwise.model.request import Request
 
+FOREVER = 2**32  # the end of a reservation whose end is not known
+
 NodeState = Literal["free", "busy", "shared", "blocked", "reserved", "down"]
 
 

@@ -12,7 +12,7 @@ from rackwise.formats.clusters import assemble_cluster, parse_topologies
 from rackwise.formats.slurm_values import scheduler_settings
 from rackwise.model.cluster import Cluster, Node
 from rackwise.model.settings import Partition
-from rackwise.model.snapshot import Job, Reservation, Snapshot, block_mates
+from rackwise.model.snapshot import FOREVER, Job, Reservation, Snapshot, block_mates
 from rackwise.model.topology import Topology
 from rackwise.slurm.commands import Runner, SlurmError, SlurmUnreachable
 
@@ -152,7 +152,7 @@ def _snapshot(
     known = [replace(r, nodes=tuple(n for n in r.nodes if n in names)) for r in reservations]
     unseen = states.reserved.difference(*(reservation.nodes for reservation in known))
     if unseen and setup.hides("reservations"):
-        known.append(Reservation(UNSEEN_RESERVATION, tuple(sorted(unseen)), 0, scontrol.FOREVER))
+        known.append(Reservation(UNSEEN_RESERVATION, tuple(sorted(unseen)), 0, FOREVER))
     return Snapshot(
         cluster,
         time=now,

@@ -1,0 +1,101 @@
+"""What `why` prints."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from math import inf
+
+from rich.console import RenderableType
+
+from rackwise.model.hostlist import fold_hosts, fold_sorted
+from rackwise.model.snapshot import Snapshot
+from rackwise.model.wording import count, duration
+from rackwise.placement.why import Answer, Obstacle
+from rackwise.views.status import clock
+from rackwise.views.terminal import printable, table
+
+MOST_OBSTACLES = 8
+_BASES = {
+    "scheduler": "Expected start: {}, by the scheduler's plan; sooner if jobs end early.",
+    "rackwise": "Expected start: {}, modelled from time limits.",
+    "bound": "Expected start: not planned yet, and no sooner than {}.",
+}
+
+
+def why_json(snapshot: Snapshot, answer: Answer) -> dict[str, object]:
+    return {
+        "job": answer.job.id,
+        "name": answer.job.name,
+        "state": answer.job.state,
+        "cause": answer.cause,
+        "explanation": answer.explanation,
+        "scheduler_reason": answer.job.reason,
+        "estimated_start": answer.start,
+        "estimate_basis": answer.basis,
+        "nodes": fold_sorted(answer.nodes),
+        "racks": _racks(snapshot, answer.nodes),
+        "in_the_way": [
+            {
+                "job": obstacle.job.id,
+                "state": obstacle.job.state,
+                "nodes": fold_sorted(obstacle.nodes),
+                "until": None if obstacle.until == inf else obstacle.until,
+            }
+            for obstacle in answer.obstacles
+        ],
+        "fixes": [asdict(fix) for fix in answer.fixes],
+        "notes": list(snapshot.notes),
+    }
+
+
+def _racks(snapshot: Snapshot, nodes: frozenset[str]) -> list[str]:
+    return [rack.name for rack in snapshot.cluster.racks if not nodes.isdisjoint(rack.nodes)]
+
+
+def why_view(snapshot: Snapshot, answer: Answer) -> Iterator[RenderableType]:
+    for part in _parts(snapshot, answer):
+        yield printable(part) if isinstance(part, str) else part
+
+
+def _parts(snapshot: Snapshot, answer: Answer) -> Iterator[RenderableType]:
+    job, now = answer.job, snapshot.time
+    segment = f"segment {job.request.segment}" if job.request.segment else ""
+    about = ", ".join(filter(None, (job.name, count(job.request.nodes, "node"), segment)))
+    state = f"waits: {answer.cause}" if job.state == "pending" else "does not wait"
+    yield f"Job {job.label or job.id} ({about}) {state}."
+    yield answer.explanation
+    if job.state == "running":
+        return
+    if job.reason:
+        yield f"The scheduler says: {job.reason}."
+    if answer.start and answer.basis:
+        later = f"{clock(answer.start, now)} (in {duration(answer.start - now)})"
+        yield _BASES[answer.basis].format(later if answer.start > now else "now")
+    if answer.obstacles:
+        yield ""
+        yield f"In its way on {fold_hosts(_racks(snapshot, answer.nodes)) or 'its nodes'}:"
+        rows = [_obstacle_row(snapshot, o) for o in answer.obstacles[:MOST_OBSTACLES]]
+        yield table(["job", "name", "user", "state", "racks", "nodes", "until"], rows, left=5)
+        if (more := len(answer.obstacles) - MOST_OBSTACLES) > 0:
+            yield f"and {count(more, 'job')} that end sooner"
+    yield from _fixes(answer)
+    yield from (f"Note: {note}" for note in snapshot.notes)
+
+
+def _obstacle_row(snapshot: Snapshot, obstacle: Obstacle) -> list[object]:
+    job, racks = obstacle.job, fold_hosts(_racks(snapshot, obstacle.nodes))
+    until = "no limit" if obstacle.until == inf else clock(obstacle.until, snapshot.time)
+    state = "running" if job.state == "running" else "planned"
+    return [job.id, job.name[:30], job.user, state, racks, len(obstacle.nodes), until]
+
+
+def _fixes(answer: Answer) -> Iterator[str]:
+    if answer.fixes:
+        yield from ("", "Fixes:")
+    elif answer.cause != "other":
+        yield from ("", "No smaller segment, size or time limit that was tried starts it now.")
+    for fix in answer.fixes:
+        yield f"  - {fix.text}"
+        if fix.command:
+            yield f"      {fix.command}"
+    if any(option.startswith("--segment") for fix in answer.fixes for option in fix.options):
+        yield "A smaller segment splits the job over more racks; check it with `rackwise advise`."
