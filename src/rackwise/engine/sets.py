@@ -1,0 +1,102 @@
+"""Sets of nodes: counting them, and taking from them in name order."""
+
+from rackwise.engine.jit import kernel, popcount
+from rackwise.engine.layout import MEMBER, MEMBERS_FROM, NEVER, UNIT, WEIGHT, Ints, Layout, Masks
+
+
+@kernel
+def size(nodes: Masks) -> int:
+    total = 0
+    for cell in range(len(nodes)):
+        total += popcount(nodes[cell])
+    return total
+
+
+@kernel
+def copy(source: Masks, target: Masks) -> None:
+    for cell in range(len(source)):
+        target[cell] = source[cell]
+
+
+@kernel
+def clear(nodes: Masks) -> None:
+    for cell in range(len(nodes)):
+        nodes[cell] = 0
+
+
+@kernel
+def zero(tally: Ints) -> None:
+    for unit in range(len(tally)):
+        tally[unit] = 0
+
+
+@kernel
+def count_by_unit(cells: Ints, nodes: Masks, count: Ints) -> None:
+    """Nodes in no unit land in the last entry, which is spare."""
+    zero(count)
+    for cell in range(len(nodes)):
+        count[cells[UNIT, cell]] += popcount(nodes[cell])
+
+
+@kernel
+def fit_rank(count: int, wanted: int) -> int:
+    """Lower is a better fit: the smallest count that suffices, or else the largest."""
+    return count if count >= wanted else 2**30 - count
+
+
+@kernel
+def take_from_cell(source: Masks, target: Masks, cell: int, wanted: int) -> int:
+    """Move up to `wanted` of a cell's first nodes, and return how many moved."""
+    moved = popcount(source[cell])
+    rest = 0
+    if moved > wanted:
+        moved, rest = wanted, int(source[cell])
+        for _ in range(wanted):
+            rest &= rest - 1
+    target[cell] |= source[cell] ^ rest
+    source[cell] = rest
+    return moved
+
+
+@kernel
+def take(layout: Layout, source: Masks, target: Masks, unit: int, wanted: int, weight: int) -> int:
+    """Move up to `wanted` of a unit's first nodes of at most that weight; return how many."""
+    moved = 0
+    for member in range(layout.units[MEMBERS_FROM, unit], layout.units[MEMBERS_FROM, unit + 1]):
+        cell = layout.cells[MEMBER, member]
+        if layout.cells[WEIGHT, cell] <= weight:
+            moved += take_from_cell(source, target, cell, wanted - moved)
+    return moved
+
+
+@kernel
+def count_in(layout: Layout, nodes: Masks, first_unit: int, end_unit: int, weight: int) -> int:
+    """How many nodes of at most that weight a range of units holds."""
+    total = 0
+    members_from = layout.units[MEMBERS_FROM]
+    for member in range(members_from[first_unit], members_from[end_unit]):
+        cell = layout.cells[MEMBER, member]
+        if layout.cells[WEIGHT, cell] <= weight:
+            total += popcount(nodes[cell])
+    return total
+
+
+@kernel
+def lightest(layout: Layout, nodes: Masks, first_unit: int, end_unit: int, above: int) -> int:
+    """The least weight over `above` among the nodes in a range of units, or NEVER."""
+    least = NEVER
+    members_from = layout.units[MEMBERS_FROM]
+    for member in range(members_from[first_unit], members_from[end_unit]):
+        cell = layout.cells[MEMBER, member]
+        if nodes[cell] and above < layout.cells[WEIGHT, cell] < least:
+            least = layout.cells[WEIGHT, cell]
+    return least
+
+
+@kernel
+def threshold(layout: Layout, nodes: Masks, first_unit: int, end_unit: int, wanted: int) -> int:
+    """The weight of the `wanted`-th lightest node in a range of units; NEVER if too few."""
+    weight = -1
+    while weight < NEVER and count_in(layout, nodes, first_unit, end_unit, weight) < wanted:
+        weight = lightest(layout, nodes, first_unit, end_unit, weight)
+    return weight

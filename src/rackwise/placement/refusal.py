@@ -1,0 +1,80 @@
+"""Why a request does not fit a set of nodes, in numbers."""
+
+import numpy as np
+
+from rackwise.engine.block import hall_span
+from rackwise.engine.block_piece import geometry_of
+from rackwise.engine.layout import BLOCK, LEAVES_FROM, TREE, UNIT, Ints, Layout, Masks, Shape
+from rackwise.model.cluster import Cluster
+from rackwise.model.wording import count, listing
+
+_MOST_LISTED = 6
+
+
+def shortfall(cluster: Cluster, layout: Layout, shape: Shape, pool: Masks, state: str) -> str:
+    """What `pool` lacks, or "" if counting shows nothing. `state` is "free " or empty."""
+    in_cell = np.bitwise_count(pool)
+    needs, node = f"needs {count(shape.nodes, f'{state}node')}", f"{state}node"
+    if in_cell.sum() < shape.nodes:
+        return f"{needs}, and the cluster has {int(in_cell.sum()):,}"
+    held = np.bincount(layout.cells[UNIT] + 1, in_cell, layout.unit_count + 1)[1:].astype(np.int64)
+    if layout.plugin == TREE:
+        reach = np.split(held[layout.leaves], layout.units[LEAVES_FROM, 1:-1])
+        most = max(int(leaves.sum()) for leaves in reach)
+        return f"{needs} under one switch; the best has {most:,}" if most < shape.nodes else ""
+    if layout.plugin != BLOCK:
+        return ""
+    racks = {rack.nodes for rack in cluster.racks}
+    unit = "rack" if all(not b.nodes or b.nodes in racks for b in cluster.topology.blocks) else "block"
+    if shape.piece <= layout.base:
+        return _small_pieces(layout, shape, held, unit, node)
+    return _large_pieces(layout, shape, held, unit, node)
+
+
+def _small_pieces(layout: Layout, shape: Shape, held: Ints, unit: str, node: str) -> str:
+    pieces = shape.nodes // shape.piece
+    room = np.minimum(held // shape.piece, 1 if shape.spread else pieces)
+    if room.sum() >= pieces:
+        span = hall_span(layout, shape)
+        most = int(_sums(room, span).max())
+        if most >= pieces:
+            return ""
+        return (
+            f"--consolidate-segments needs {count(pieces, 'segment')} of {shape.piece} within "
+            f"one aligned run of {count(span, unit)}; the best run has room for {most}"
+        )
+    if pieces > 1 and not shape.spread and 2 * shape.piece <= layout.largest:
+        return (
+            f"needs {pieces:,} segments of {count(shape.piece, node)}, each within a {unit}; "
+            f"the {unit}s have room for {int(room.sum()):,}"
+        )
+    needs = f"needs {count(pieces, unit)} with {count(shape.piece, node)}"
+    best = sorted(held.tolist(), reverse=True)[:pieces]
+    if pieces > min(_MOST_LISTED, len(best)):
+        return f"{needs}; the cluster has {int(room.sum()):,}"
+    return f"{needs}; the best {'has' if pieces == 1 else 'have'} {listing(best)}"
+
+
+def _large_pieces(layout: Layout, shape: Shape, held: Ints, unit: str, node: str) -> str:
+    geometry = geometry_of(layout, shape.piece)
+    zones = [held[first : first + geometry.zone] for first in range(0, len(held), geometry.zone)]
+    short = len(held) % geometry.row if geometry.whole_cluster and geometry.tight else 0
+    rows = [np.sort(_sums(zone[: len(zone) - short], geometry.row))[::-1] for zone in zones]
+    most = max(int(sizes[: geometry.quota].sum()) for sizes in rows)
+    where = f"at most {count(geometry.quota, unit)}"
+    if geometry.row > 1:
+        where = f"at most {geometry.quota} aligned runs of {geometry.row} {unit}s"
+    if not geometry.whole_cluster:
+        run = f"one aligned run of {geometry.zone} {unit}s"
+        where = f"{where} of {run}" if geometry.tight else run
+    pieces = shape.nodes // shape.piece
+    needs = f"needs {count(shape.piece, node)} in {where}"
+    if most < shape.piece:
+        ignored = f" (Slurm does not count the last {count(short, unit)})" if short else ""
+        each = f", for each of {pieces} segments" if pieces > 1 else ""
+        return f"{needs}{each}; the best choice has {most:,}{ignored}"
+    return f"{needs}, for each of {pieces} segments; there is room for fewer" if pieces > 1 else ""
+
+
+def _sums(counts: Ints, span: int) -> Ints:
+    return np.bincount(np.arange(len(counts)) // span, counts).astype(np.int64)
