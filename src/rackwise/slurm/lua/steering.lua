@@ -2,9 +2,8 @@
 
 local function preference(nodes, piece)
     local steering = site.steering
-    if nodes < steering.large then
-        return piece <= steering.tail_size and steering.tail_list or steering.plain_list
-    end
+    if piece <= steering.tail_size and nodes <= site.rack_size then return steering.tail_list end
+    if nodes < steering.large then return steering.plain_list end
     local per_rack = site.rack_size
     if piece < nodes and piece <= per_rack then per_rack = per_rack - per_rack % piece end
     local groups = math.ceil(nodes / (per_rack * steering.racks_per_group))
