@@ -63,7 +63,7 @@ def all_reduce_row(row):
     )
 
 
-def dispatch_row(row, name, tokens, seconds_of):
+def dispatch_row(row, name, tokens, seconds_of, packing=True):
     system, ranks, copies = shipped_system(row["system"]), int(row["ep"]), int(row["top_k"])
     domain = min(ranks, system.rack_size * system.gpus_per_node)
     span, size = Span((domain,) * (ranks // domain)), tokens * int(row["hidden"]) * 2
@@ -75,7 +75,7 @@ def dispatch_row(row, name, tokens, seconds_of):
         f"{row['system']}, {name}, {tokens} tokens",
         system,
         seconds_of(counted),
-        lambda system: dispatch_seconds(system, size, span, copies),
+        lambda system: dispatch_seconds(system, size, span, copies, packing=packing),
         fitted=span.racks == 1,
     )
 
@@ -84,11 +84,16 @@ def dispatch_rows(folder):
     for row in read(folder, "moe-all-to-all-latency.csv"):
         name, seconds = row["op"].replace("alltoall_", "TensorRT-LLM "), float(row["latency_ms"])
         yield dispatch_row(row, name, int(row["tokens"]), lambda _, ms=seconds: ms * 1e-3)
-    columns = {"dispatch": "dispatch_bf16_api_GBps", "combine": "combine_api_GBps"}
+    columns = {
+        "HybridEP dispatch": "dispatch_bf16_api_GBps",
+        "HybridEP combine": "combine_api_GBps",
+        "HybridEP dispatch kernel": "dispatch_bf16_kernel_GBps",
+        "HybridEP combine kernel": "combine_kernel_GBps",
+    }
     for row in read(folder, "moe-all-to-all-bandwidth.csv"):
         for name, column in columns.items():
             tokens, rate = int(row["tokens_per_rank"]), float(row[column]) * 1e9
-            yield dispatch_row(row, f"HybridEP {name}", tokens, lambda size, r=rate: size / r)
+            yield dispatch_row(row, name, tokens, lambda size, r=rate: size / r, "api" in column)
 
 
 def step_row(row):

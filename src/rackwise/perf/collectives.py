@@ -74,17 +74,20 @@ def seconds_on(system: System, collective: str, size: float, span: Span) -> floa
     if span.gpus == 1:
         return 0.0
     if collective == "all_to_all":
-        return dispatch_seconds(system, size, span, copies=1)
+        return dispatch_seconds(system, size, span, copies=1, packing=False)
     if collective == "send":
         return _send_seconds(system, size, span)
     return _ring_seconds(system, size, span, reduce_and_gather=collective == "all_reduce")
 
 
-def dispatch_seconds(system: System, size: float, span: Span, copies: int) -> float:
+def dispatch_seconds(
+    system: System, size: float, span: Span, copies: int, *, packing: bool = True
+) -> float:
     """Send each part of `size` bytes to `copies` random ranks, as an MoE layer routes its tokens.
 
-    A part crosses NVLink once for each rank that wants it, and the fabric once for each rack.
-    NICs are not pooled: each GPU's traffic goes through its own.
+    A part travels once to each rank that wants it. Where the racks hold equal shares, each rank
+    has a peer in every rack to relay for it, so a part crosses the fabric only once for a rack.
+    NICs are not pooled. `packing` counts the work of sorting tokens into buffers.
     """
     gpus, fit = span.gpus, system.constants
     if gpus == 1:
@@ -93,13 +96,16 @@ def dispatch_seconds(system: System, size: float, span: Span, copies: int) -> fl
     def wanted_by(ranks: int) -> float:
         return 1 - (1 - ranks / gpus) ** copies
 
-    inside = size * gpus * wanted_by(1) / _nvlink_rate(system)
+    efficiency = fit.dispatch_efficiency if packing else fit.nvlink_efficiency
+    inside = size * gpus * wanted_by(1) / (system.nvlink_gb_per_s * 1e9 * efficiency)
     if span.racks == 1:
         return fit.launch_us * 1e-6 + inside
     fewest = min(span.gpus_per_rack)
-    sent = sum(map(wanted_by, span.gpus_per_rack)) - wanted_by(fewest)
-    received = wanted_by(fewest) * (gpus - fewest) / fewest
-    across = size * max(sent, received) * _congestion(system, span) / _nic_rate(system)
+    if fewest * span.racks == gpus:
+        crossings = (span.racks - 1) * wanted_by(fewest)
+    else:
+        crossings = (gpus - fewest) * wanted_by(1)
+    across = size * crossings * _congestion(system, span) / _nic_rate(system)
     return (fit.launch_us + fit.fabric_hop_us) * 1e-6 + max(inside, across)
 
 

@@ -15,15 +15,8 @@ RING_CONSTANTS = (
     "nvlink_hop_us",
     "fabric_hop_us",
 )
-COPY_CONSTANTS = ("nvlink_efficiency", "launch_us")
-STEP_CONSTANTS = (
-    "matmul_efficiency",
-    "attention_efficiency",
-    "activation_passes",
-    "routing_us",
-    "exposed_share",
-    "exposed_expert_share",
-)
+COPY_CONSTANTS = ("nvlink_efficiency", "dispatch_efficiency", "launch_us")
+STEP_CONSTANTS = ("matmul_efficiency", "activation_passes", "layer_us", "exposed_share")
 
 _OUTLIER = 0.05  # errors beyond this count in proportion, not squared
 _PULL = 0.02  # towards the start, so that a constant which no row depends on stays there

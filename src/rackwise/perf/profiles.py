@@ -12,7 +12,9 @@ def typical_job(profile: str, need: int, system: System) -> tuple[Recipe, Layout
     """A job whose replica fills `need` nodes: one pipeline if dense, else one expert group."""
     gpus = need * system.gpus_per_node
     if profile == "dense":
-        return typical_recipe(experts=False, system=system), Layout(system.gpus_per_node, cp=need)
+        cp = 2 - need % 2  # TP in a node and CP over a pair, as in MLPerf's 405B runs
+        layout = Layout(tp=system.gpus_per_node, cp=cp, pp=need // cp)
+        return typical_recipe(experts=False, system=system), layout
     recipe = typical_recipe(experts=True, system=system, serving=profile == "inference")
     return recipe, Layout(ep=gpus)
 

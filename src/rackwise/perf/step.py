@@ -72,13 +72,12 @@ class Step:
 
     def on(self, spans: Spans) -> StepTime:
         layout, busy = self.layout, self._compute
-        share, expert_share = self.fit.exposed_share, self.fit.exposed_expert_share
-        if self.recipe.phase == "decode":
-            share = expert_share = 1.0  # one token's layers leave nothing to overlap with
+        # One token's layers leave nothing to overlap with.
+        share = 1.0 if self.recipe.phase == "decode" else self.fit.exposed_share
         talk = {
             "tp": _exposed(self._tensor(spans), share, busy / 2),
             "cp": _exposed(self._context(spans), share, self._attention),
-            "ep": _exposed(self._expert(spans), expert_share, busy / 2),
+            "ep": _exposed(self._expert(spans), share, busy / 2),
             "pp": _exposed(self._pipeline(spans), share, busy / 2),
         }
         turn = busy + sum(talk.values())
@@ -127,8 +126,8 @@ class Step:
         per_weight += 2 * _GRADIENT_BYTES * self.training
         moved += (self.dense_weights + self.expert_weights) * per_weight
         memory = moved / (self.system.hbm_tb_per_s * 1e12)
-        routing = fit.routing_us * 1e-6 * model.moe_layers / layout.pp * self.training
-        return matmuls + self._attention + memory + routing
+        launches = fit.layer_us * 1e-6 * model.layers / layout.pp * self.training
+        return (matmuls + memory + launches) / self.system.power_factor + self._attention
 
     @cached_property
     def _attention(self) -> float:
@@ -138,7 +137,8 @@ class Step:
             return cache / (self.system.hbm_tb_per_s * 1e12)
         pairs = tokens * model.attended(self.recipe.seq_len / 2)  # the mask is causal
         flops = 2 * (3 if self.training else 1) * pairs * model.attention_width
-        return flops / (self.system.peak_flops("bf16") * self.fit.attention_efficiency)
+        rate = self.system.peak_flops("bf16") * self.fit.matmul_efficiency
+        return flops / (rate * self.system.power_factor)
 
     def _tensor(self, spans: Spans) -> float:
         """A gather before attention and before the MLP, and a scatter after each."""

@@ -26,6 +26,7 @@ class Constants:
     """
 
     nvlink_efficiency: float = 0.7
+    dispatch_efficiency: float = 0.7
     switch_reduce_efficiency: float = 0.7
     nic_efficiency: float = 0.8
     pooled_nics: float = 8.0
@@ -33,11 +34,9 @@ class Constants:
     nvlink_hop_us: float = 1.0
     fabric_hop_us: float = 20.0
     matmul_efficiency: float = 0.6
-    attention_efficiency: float = 0.5
     activation_passes: float = 4.0
-    routing_us: float = 500.0
+    layer_us: float = 500.0
     exposed_share: float = 0.5
-    exposed_expert_share: float = 0.5
 
 
 SHARES = frozenset(name for name in vars(Constants()) if name.endswith(("efficiency", "share")))
@@ -57,6 +56,7 @@ class System:
     pflops: dict[str, float]  # dense, by "bf16", "fp8" and "fp4"
     oversubscription: list[float]  # between groups, then higher tiers; the last one repeats
     constants: Constants
+    power_factor: float = 1.0  # watts for each peak FLOPS, against GB200: power limits the clock
 
     def peak_flops(self, precision: str) -> float:
         if precision not in PRECISIONS:

@@ -1,0 +1,199 @@
+"""What to ask the scheduler for, and what the alternatives cost."""
+
+import math
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+
+from rackwise.advisor.hardware import largest_segment
+from rackwise.advisor.notes import cluster_notes, reason_for, recipe_notes, segment_notes
+from rackwise.advisor.segments import Segments, nearest_multiples
+from rackwise.model.cluster import Cluster
+from rackwise.model.errors import InputError
+from rackwise.model.wording import count, listing
+from rackwise.perf.layout import Layout, Seating, check_count
+from rackwise.perf.step import Recipe, Step, StepTime
+from rackwise.perf.systems import System
+from rackwise.study.capacity import usable_share
+
+DOWN_SHARE = 0.025
+
+
+@dataclass(frozen=True)
+class Ask:
+    """A job as its owner describes it."""
+
+    layout: Layout
+    gpus: int | None = None
+    nodes: int | None = None
+    segment: int | None = None
+    recipe: Recipe | None = None
+    partition: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("gpus", "nodes", "segment"):
+            check_count(f"--{name}", getattr(self, name))
+
+    def total_gpus(self, per_node: int) -> int:
+        if self.nodes and self.gpus and self.nodes != -(-self.gpus // per_node):
+            raise InputError(
+                f"{count(self.nodes, 'node')} of {per_node} GPUs do not match --gpus {self.gpus}; "
+                "give one of --gpus and -N"
+            )
+        if not (gpus := self.gpus or (self.nodes or 0) * per_node):
+            raise InputError("say how large the job is, with --gpus or -N")
+        check_count("the number of GPUs", gpus)
+        return gpus
+
+
+@dataclass(frozen=True)
+class Shape:
+    nodes: int
+    gpus_per_node: int
+    segment: int
+    partition: str | None = None
+
+    @property
+    def gpus(self) -> int:
+        return self.nodes * self.gpus_per_node
+
+    @property
+    def options(self) -> str:
+        """Always with a node count: under topology/block, Slurm refuses a large bare --gpus."""
+        words = [f"--nodes={self.nodes}", f"--gpus-per-node={self.gpus_per_node}"]
+        words += [f"--segment={self.segment}"] * (self.nodes > 1)
+        words += [f"--partition={self.partition}"] * bool(self.partition)
+        return shlex.join(words)
+
+    @property
+    def sbatch(self) -> str:
+        return f"sbatch {self.options}"
+
+
+@dataclass(frozen=True)
+class Option:
+    """One segment size for the job. Times are modelled, and None without a model."""
+
+    shape: Shape
+    splits: list[str]  # the kinds of group that it can cut
+    usable_share: float
+    step: StepTime | None  # with as many segments in each rack as fit
+    worst_seconds: float | None  # that, or each segment in a rack of its own if that is slower
+    launchers_pick: bool  # the largest divisor
+
+
+@dataclass(frozen=True)
+class Advice:
+    ask: Ask
+    system: System
+    down_share: float
+    best: Option
+    options: list[Option]  # by segment size, the best among them
+    reason: str
+    resized: str  # why the job is not of the size that was asked for; empty if it is
+    nearest: list[Shape]  # the good sizes on either side, if it is resized
+    notes: list[str]
+
+
+def advise(
+    ask: Ask, system: System, cluster: Cluster | None = None, down_share: float = DOWN_SHARE
+) -> Advice:
+    if not 0 <= down_share < 1:
+        raise InputError(f"--down-share is {down_share}; give a share such as 0.025")
+    segments = Segments(ask.layout, system.gpus_per_node, largest_segment(cluster, system))
+    gpus = ask.total_gpus(system.gpus_per_node)
+    nodes = -(-gpus // system.gpus_per_node)
+    own = min(ask.segment, nodes) if ask.segment else None
+    segment = own if own and _stands(own, segments) else segments.best
+    shapes = _good_shapes(ask, gpus, segment, system, cluster)
+    shape = shapes[0]
+    step = Step(ask.recipe, ask.layout, shape.gpus, system) if ask.recipe else None
+    options = list(_options(shape, own, segments, step, system, down_share))
+    resized = shape.gpus != gpus
+    return Advice(
+        ask,
+        system,
+        down_share,
+        best=next(option for option in options if option.shape == shape),
+        options=options,
+        reason=reason_for(segments, shape.nodes, shape.segment, own),
+        resized=_why_resized(ask, gpus, segment, shapes, system) if resized else "",
+        nearest=sorted(shapes, key=lambda near: near.gpus) if resized else [],
+        notes=[
+            *segment_notes(segments, shape.segment, own),
+            *(recipe_notes(step) if step else ()),
+            *(cluster_notes(cluster) if cluster else ()),
+        ],
+    )
+
+
+def _stands(segment: int, segments: Segments) -> bool:
+    """Whether a user's own segment is good advice. Without parallel sizes, it is their need."""
+    cuts_more = set(segments.splits(segment)) - set(segments.splits(segments.best))
+    if segment > segments.largest or cuts_more:
+        return False
+    takes_perfect_racks = segment == segments.largest > 16
+    return not (takes_perfect_racks and segments.hungry and segments.best < segment)
+
+
+def _good_shapes(
+    ask: Ask, gpus: int, segment: int, system: System, cluster: Cluster | None
+) -> list[Shape]:
+    """The job as asked if it divides; else the good sizes on either side, the nearest first."""
+    per_node, replica = system.gpus_per_node, ask.layout.replica
+    if gpus < per_node and replica <= per_node and per_node % replica == 0:
+        return [Shape(1, size, 1, ask.partition) for size in nearest_multiples(gpus, replica)]
+    if gpus < per_node and gpus % replica == 0:
+        return [Shape(1, gpus, 1, ask.partition)]
+    sizes = nearest_multiples(gpus, math.lcm(replica, segment * per_node))
+    shapes = [Shape(size // per_node, per_node, segment, ask.partition) for size in sizes]
+    fitting = [shape for shape in shapes if not cluster or shape.nodes <= len(cluster.nodes)]
+    return fitting or shapes
+
+
+def _why_resized(ask: Ask, gpus: int, segment: int, shapes: list[Shape], system: System) -> str:
+    per_node = system.gpus_per_node
+    if gpus % ask.layout.replica:
+        cause = f"{ask.layout} takes a multiple of {ask.layout.replica} GPUs, not {gpus}"
+    elif gpus % per_node:
+        cause = f"{gpus} GPUs do not fill nodes of {per_node}"
+    else:
+        cause = f"Slurm refuses {gpus // per_node} nodes in segments of {segment}"
+    ordered = sorted(shapes, key=lambda shape: shape.gpus)
+    sizes = listing([f"{count(s.nodes, 'node')} ({count(s.gpus, 'GPU')})" for s in ordered])
+    return f"{cause}. The nearest good {'sizes are' if shapes[1:] else 'size is'} {sizes}."
+
+
+def _worth_showing(segments: Segments, shape: Shape, own: int | None) -> list[int]:
+    """The advice, its neighbours, the extremes, and what the user or a launcher would pick."""
+    dividing = segments.dividing(shape.nodes)
+    smaller = [size for size in dividing if size < shape.segment]
+    larger = [size for size in dividing if size > shape.segment and size % shape.segment == 0]
+    picks = {shape.segment, own, segments.best, 1, dividing[-1]}
+    picks |= {*smaller[-1:], *larger[:2], *larger[-1:]}
+    return [size for size in dividing if size in picks]
+
+
+def _options(
+    shape: Shape,
+    own: int | None,
+    segments: Segments,
+    step: Step | None,
+    system: System,
+    down_share: float,
+) -> Iterator[Option]:
+    @cache
+    def timed(step: Step, run: int) -> StepTime:
+        return step.on(Seating.in_runs(shape.nodes, run, shape.gpus_per_node).spans(step.layout))
+
+    for size in _worth_showing(segments, shape, own):
+        packed = system.rack_size // size * size
+        yield Option(
+            replace(shape, segment=size),
+            splits=segments.splits(size) if shape.nodes > 1 else [],
+            usable_share=usable_share(size, down_share, system.rack_size),
+            step=timed(step, packed) if step else None,
+            worst_seconds=max(timed(step, run).seconds for run in (packed, size)) if step else None,
+            launchers_pick=1 < size == segments.dividing(shape.nodes)[-1],
+        )

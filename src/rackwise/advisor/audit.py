@@ -1,0 +1,251 @@
+"""What a job's nodes do to its segments and parallel groups, and what that costs."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from rackwise.advisor.segments import GROUP_NAMES, Segments
+from rackwise.model.cluster import Cluster
+from rackwise.model.errors import Finding, InputError, suggest
+from rackwise.model.hostlist import fold_hosts, name_order
+from rackwise.model.policy import assumed_need
+from rackwise.model.snapshot import Job, Snapshot
+from rackwise.model.wording import count, listing
+from rackwise.perf.layout import Layout, Seating, check_count
+from rackwise.perf.profiles import typical_recipe
+from rackwise.perf.step import Recipe, Step
+from rackwise.perf.systems import System
+
+_SHOWN = 4  # examples in one message
+
+
+@dataclass(frozen=True)
+class Intent:
+    """What is known of a job besides its nodes."""
+
+    layout: Layout = Layout()  # noqa: RUF009 (it is frozen)
+    segment: int | None = None
+    recipe: Recipe | None = None
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Modelled step times."""
+
+    job: str  # what was timed
+    seconds: float
+    reordered_seconds: float  # on the same nodes, in `Audit.ordered`
+    best_seconds: float  # on an idle cluster
+
+    @property
+    def slowdown(self) -> float:
+        return max(1.0, self.seconds / self.best_seconds)
+
+
+@dataclass(frozen=True)
+class Audit:
+    nodes: tuple[str, ...]  # in rank order
+    ordered: tuple[str, ...]  # rack by rack along the fabric
+    racks: dict[str, list[str]]  # the job's nodes in each
+    groups: int | None  # None where the fabric is unknown
+    fewest_groups: int | None
+    need: int
+    findings: list[Finding]
+    cost: Cost | None
+
+    @property
+    def failed(self) -> bool:
+        return any(finding.severity != "note" for finding in self.findings)
+
+
+def audit(cluster: Cluster, system: System, nodes: Sequence[str], intent: Intent) -> Audit:
+    check_count("--segment", intent.segment)
+    _check_nodes(cluster, nodes)
+    return _Auditor(cluster, system, tuple(nodes), intent).run()
+
+
+def audit_running(snapshot: Snapshot, system: System) -> list[tuple[Job, Audit]]:
+    """Each running job with several nodes, by its own segment; the worst come first."""
+    known = snapshot.cluster.node_by_name
+    audits = [
+        (job, audit(snapshot.cluster, system, nodes, Intent(segment=job.request.segment or None)))
+        for job in snapshot.running
+        if len(nodes := [node for node in dict.fromkeys(job.nodes) if node in known]) > 1
+    ]
+    return sorted(audits, key=lambda pair: (not pair[1].failed, -len(pair[1].nodes)))
+
+
+def _check_nodes(cluster: Cluster, nodes: Sequence[str]) -> None:
+    if not nodes:
+        raise InputError("--nodelist is empty; give the job's nodes, such as n[001-016]")
+    if not cluster.racks:
+        raise InputError(f"{cluster.name} has no racks; give a cluster with a block topology")
+    for node, times in Counter(nodes).items():
+        if node not in cluster.node_by_name:
+            first = fold_hosts(itertools.islice(cluster.node_by_name, 18))
+            few = len(cluster.nodes) <= 10_000  # the search for a near name is slow
+            fix = suggest(node[:100], cluster.node_by_name) if few else f"it has names like {first}"
+            raise InputError(f"{cluster.name} has no node {node[:100]!r}; {fix}")
+        if times > 1:
+            raise InputError(f"--nodelist names {node!r} {times} times; list each node once")
+
+
+class _Auditor:
+    def __init__(
+        self, cluster: Cluster, system: System, nodes: tuple[str, ...], intent: Intent
+    ) -> None:
+        self.cluster, self.system, self.nodes, self.intent = cluster, system, nodes, intent
+        self.segments = Segments(intent.layout, system.gpus_per_node, system.rack_size)
+        self.loose = [node for node in nodes if node not in cluster.rack_of]
+        # A node in no rack counts as a rack of its own, in a unit of its own at each tier.
+        extra = range(len(cluster.racks), len(cluster.racks) + len(self.loose))
+        self.rack_of = {node: cluster.rack_of.get(node, 0) for node in nodes}
+        self.rack_of |= zip(self.loose, extra, strict=True)
+        self.tiers = tuple((*tier, *extra) for tier in cluster.tiers)
+        self.shares = Counter(self.rack_of.values())
+        self.stated = bool(self.segments.hungry or intent.segment or intent.recipe)
+        assumed = assumed_need(len(nodes), intent.segment or 0, system.rack_size)
+        by_layout = self.segments.hungry or (intent.recipe and not intent.segment)
+        self.need = self.segments.best if by_layout else min(assumed, system.rack_size)
+        self.groups = len({self.tiers[0][rack] for rack in self.shares}) if self.tiers else None
+
+    def run(self) -> Audit:
+        ordered = self._ordered()
+        racks: dict[str, list[str]] = {}
+        for node in ordered:
+            racks.setdefault(self._rack_name(node), []).append(node)
+        best = self._best_seating()
+        fewest = len({best.tiers[0][rack] for rack in best.racks}) if best.tiers else None
+        findings = [*self._size(), *self._segments(), *self._groups(), *self._order(ordered)]
+        if self.groups and fewest and self.groups > fewest:
+            spread = f"The job spans {self.groups} fabric groups, where {fewest} would hold it."
+            findings.append(Finding("note", spread))
+        cost = self._cost(ordered, best)
+        return Audit(self.nodes, ordered, racks, self.groups, fewest, self.need, findings, cost)
+
+    def _rack_name(self, node: str) -> str:
+        rack = self.cluster.rack_of.get(node)
+        return "no rack" if rack is None else self.cluster.racks[rack].name
+
+    def _size(self) -> Iterator[Finding]:
+        layout, gpus = self.intent.layout, len(self.nodes) * self.system.gpus_per_node
+        if self.loose:
+            yield Finding("warning", f"{fold_hosts(self.loose)}: in no rack, so NVLink is unknown.")
+        if gpus % layout.replica:
+            message = f"{layout} takes a multiple of {layout.replica} GPUs, and these have {gpus}."
+            yield Finding("error", message)
+
+    def _segments(self) -> Iterator[Finding]:
+        nodes, segment = len(self.nodes), self.intent.segment
+        if segment is None and self.stated:
+            return
+        size = min(segment, nodes) if segment else self.need
+        if nodes % size:
+            yield Finding("error", f"{nodes} nodes do not divide into segments of {size}.")
+        pieces, whole = nodes // size, sum(share // size for share in self.shares.values())
+        runs = [range(first, first + size) for first in range(0, pieces * size, size)]
+        cut = [run for run in runs if len({self.rack_of[self.nodes[at]] for at in run}) > 1]
+        if whole < pieces and not segment:
+            message = f"The job has no segment, and {self._shape()} split runs of {size} nodes."
+            yield Finding("note", f"{message} That matters if its groups are so large.")
+        elif whole < pieces:
+            split = f"{pieces - whole} of {count(pieces, 'segment')} of {size} nodes"
+            yield Finding(
+                "error", f"Split across racks: {split}, as {self._shape()} hold {whole} whole."
+            )
+        elif cut and segment:
+            split = f"{len(cut)} of {count(pieces, 'segment')} of {size} nodes"
+            yield Finding(
+                "warning", f"Split by the rank order: {split}. The racks hold them whole."
+            )
+
+    def _groups(self) -> Iterator[Finding]:
+        layout = self.intent.layout
+        racks = self._seating(self.nodes).rack_of_rank
+        ranks = range(len(racks))
+        for kind in self.segments.hungry:
+            groups = [group for group in layout.groups(kind, ranks) if group]
+            shares = [Counter(racks[rank] for rank in group) for group in groups]
+            cut = [(g, s) for g, s in zip(groups, shares, strict=True) if len(s) > 1]
+            if not cut:
+                continue
+            examples = [
+                f"ranks {g[0]}-{g[-1]} as {_sum(list(s.values()))}" for g, s in cut[:_SHOWN]
+            ]
+            more = f" and {len(cut) - _SHOWN} more" if cut[_SHOWN:] else ""
+            total = count(len(groups), f"{GROUP_NAMES[kind]} group")
+            message = f"Split across racks: {len(cut)} of {total} ({', '.join(examples)}{more})."
+            yield self._verdict(kind, message, even=all(len(set(s.values())) == 1 for _, s in cut))
+
+    def _verdict(self, kind: str, message: str, *, even: bool) -> Finding:
+        too_large = self.segments.nodes_for(kind) > self.system.rack_size
+        if too_large and even:
+            return Finding("note", f"{message} No rack holds such a group; its pieces are equal.")
+        ordering = all(share % self.need == 0 for share in self.shares.values())
+        cure = "Rack order mends it." if ordering else f"Ask for --segment={self.need}."
+        return Finding("error", f"{message} That slows the job, and can hang it. {cure}")
+
+    def _order(self, ordered: tuple[str, ...]) -> Iterator[Finding]:
+        racks = [self.rack_of[node] for node in self.nodes]
+        if mixed := _revisited(racks):
+            names = [self.cluster.racks[rack].name for rack in mixed]
+            more = [f"{len(names) - _SHOWN} more"] if names[_SHOWN:] else []
+            message = (
+                f"Rank order interleaves racks: it returns to {listing(names[:_SHOWN] + more)}."
+            )
+            yield Finding("warning", f"{message} Launch with the host file that --out writes.")
+        elif self._mixes_groups(self.nodes) and not self._mixes_groups(ordered):
+            yield Finding("note", "Rank order interleaves fabric groups; see --out.")
+
+    def _mixes_groups(self, nodes: Sequence[str]) -> bool:
+        return bool(self.tiers and _revisited([self.tiers[0][self.rack_of[n]] for n in nodes]))
+
+    def _shape(self) -> str:
+        return f"racks with {_sum(list(self.shares.values()))} nodes"
+
+    def _ordered(self) -> tuple[str, ...]:
+        """Racks that hold whole needs go first, so that a ragged one does not shift them."""
+
+        def key(node: str) -> tuple[bool, list[int], int, object]:
+            rack = self.rack_of[node]
+            path = [tier[rack] for tier in reversed(self.tiers)]
+            return self.shares[rack] % self.need > 0, path, rack, name_order(node)
+
+        return tuple(sorted(self.nodes, key=key))
+
+    def _seating(self, nodes: Sequence[str]) -> Seating:
+        racks = tuple(self.rack_of[node] for node in nodes)
+        return Seating(racks, self.system.gpus_per_node, self.tiers)
+
+    def _best_seating(self) -> Seating:
+        """Whole needs in the fewest racks, and those in the largest groups."""
+        run = self.system.rack_size // self.need * self.need
+        packed = Seating.in_runs(len(self.nodes), run, self.system.gpus_per_node)
+        racks = range(packed.racks[-1] + 1)
+        widths = [max(Counter(tier).values()) for tier in self.cluster.tiers]
+        return replace(packed, tiers=tuple(tuple(r // width for r in racks) for width in widths))
+
+    def _cost(self, ordered: tuple[str, ...], best: Seating) -> Cost | None:
+        layout, per_node = self.intent.layout, self.system.gpus_per_node
+        if layout == Layout() and not self.intent.recipe:
+            layout = Layout(ep=self.need * per_node)  # the job that needs its segment the most
+        gpus = len(self.nodes) * per_node
+        if gpus % layout.replica:
+            return None
+        recipe = self.intent.recipe or typical_recipe(experts=layout.ep > 1, system=self.system)
+        step = Step(recipe, layout, gpus, self.system)
+        seatings = (self._seating(self.nodes), self._seating(ordered), best)
+        seconds = {seating: step.on(seating.spans(layout)).seconds for seating in set(seatings)}
+        assumed = "" if self.intent.recipe else "a stand-in job, "
+        job = f"{assumed}{recipe.model.name} at {layout}"
+        return Cost(job, *(seconds[seating] for seating in seatings))
+
+
+def _revisited(units: Sequence[int]) -> list[int]:
+    visits = Counter(unit for unit, _ in itertools.groupby(units))
+    return [unit for unit, times in visits.items() if times > 1]
+
+
+def _sum(parts: Sequence[int], most: int = 12) -> str:
+    return "+".join(map(str, parts[:most])) + ("+..." if parts[most:] else "")

@@ -1,0 +1,140 @@
+"""Kubernetes objects that run a job as one gang, with each segment in one rack."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from rackwise.advisor.advice import Shape
+from rackwise.model.errors import InputError
+
+Scheduler = Literal["kai", "kueue"]
+Manifest = dict[str, Any]
+
+RACK_LABEL = "accelerator.topograph.run/domain"
+_JOB_LABEL = "app.kubernetes.io/instance"
+_NAME = re.compile(r"[a-z](?:[-a-z0-9]{0,43}[a-z0-9])?")  # leaves room for -sNNNNNN-INDEX
+_VALUE = r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?"
+_LABEL_KEY = re.compile(rf"(?:[a-z0-9](?:[-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_VALUE}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class KubeJob:
+    scheduler: Scheduler
+    name: str
+    image: str
+    queue: str
+    rack_label: str
+    topology: str  # KAI's Topology object; Kueue takes its own from the queue's flavor
+
+    def __post_init__(self) -> None:
+        if not _NAME.fullmatch(self.name):
+            raise InputError(
+                f"--job-name {self.name[:80]!r} is no Kubernetes name; "
+                "use up to 45 lower-case letters, digits and hyphens, starting with a letter"
+            )
+        if not _LABEL_KEY.fullmatch(self.rack_label):
+            raise InputError(f"--rack-label is no label key; write one like {RACK_LABEL}")
+        for option, value in (("--queue", self.queue), ("--kube-topology", self.topology)):
+            if not re.fullmatch(_VALUE, value, re.ASCII):
+                raise InputError(f"{option} {value[:80]!r} is no Kubernetes name; check it")
+        if not re.fullmatch(r"\S+", self.image):
+            raise InputError("--image is empty or has spaces; write one like repository/name:tag")
+
+
+def manifests(job: KubeJob, shape: Shape, *, multi_node_nvlink: bool) -> list[Manifest]:
+    """In the order in which to apply them."""
+    imex = multi_node_nvlink and shape.nodes > 1
+    service = {"clusterIP": "None", "publishNotReadyAddresses": True,
+               "selector": {_JOB_LABEL: job.name}}  # fmt: skip
+    # With numNodes at 0, as its schema advises, each pod waits only for its own IMEX daemon.
+    domain = {"numNodes": 0, "channel": {"resourceClaimTemplate": {"name": f"{job.name}-imex"}}}
+    return [
+        *[_object("resource.nvidia.com/v1beta1", "ComputeDomain", job.name, domain)] * imex,
+        _object("v1", "Service", job.name, service),
+        *(_for_kai if job.scheduler == "kai" else _for_kueue)(job, shape, imex),
+    ]
+
+
+def _for_kueue(job: KubeJob, shape: Shape, imex: bool) -> list[Manifest]:
+    """One indexed Job. Kueue admits it whole, and cuts it into slices by index."""
+    if shape.segment == 1:
+        placement = {"podset-unconstrained-topology": "true"}
+    elif shape.segment == shape.nodes:
+        placement = {"podset-required-topology": job.rack_label}
+    else:
+        placement = {
+            "podset-slice-required-topology": job.rack_label,
+            "podset-slice-size": str(shape.segment),
+        }
+    batch = _job(job.name, job, shape.nodes, _pod(job, shape, job.name, 0, imex))
+    batch["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": job.queue}
+    batch["spec"]["suspend"] = True
+    annotations = {f"kueue.x-k8s.io/{key}": value for key, value in placement.items()}
+    batch["spec"]["template"]["metadata"]["annotations"] = annotations
+    return [batch]
+
+
+def _for_kai(job: KubeJob, shape: Shape, imex: bool) -> list[Manifest]:
+    """A PodGroup with a subgroup for each segment. A Job's pods all join one subgroup."""
+    size = shape.segment if shape.segment > 1 else shape.nodes
+    names = [f"s{at}" for at in range(shape.nodes // size)]
+    subgroups: list[Manifest] = [{"name": name, "minMember": size} for name in names]
+    for subgroup in subgroups if shape.segment > 1 else ():
+        constraint = {"topology": job.topology, "requiredTopologyLevel": job.rack_label}
+        subgroup["topologyConstraint"] = constraint
+    gang = {"queue": job.queue, "minSubGroup": len(names), "subGroups": subgroups}
+    objects = [_object("scheduling.run.ai/v2alpha2", "PodGroup", job.name, gang)]
+    for at, name in enumerate(names):
+        pod = _pod(job, shape, f"{job.name}-s0", at * size, imex)
+        batch = _job(f"{job.name}-{name}", job, size, {"schedulerName": "kai-scheduler", **pod})
+        batch["metadata"]["annotations"] = {"kai.scheduler/skip-podgrouper": "true"}
+        template = batch["spec"]["template"]["metadata"]
+        template["annotations"] = {"pod-group-name": job.name}
+        template["labels"] |= {
+            "kai.scheduler/subgroup-name": name,
+            "kai.scheduler/queue": job.queue,
+        }
+        objects.append(batch)
+    return objects
+
+
+def _pod(job: KubeJob, shape: Shape, first_job: str, first_rank: int, imex: bool) -> Manifest:
+    """Node ranks follow the pods' indices, so that each segment's ranks are consecutive."""
+    torchrun = (
+        f"exec torchrun --nnodes={shape.nodes} --nproc-per-node={shape.gpus_per_node} "
+        f"--node-rank=$(expr {first_rank} + $JOB_COMPLETION_INDEX) "
+        f"--master-addr={first_job}-0.{job.name} --master-port=29500 train.py"
+    )
+    resources: Manifest = {"limits": {"nvidia.com/gpu": shape.gpus_per_node}}
+    container = {
+        "name": "worker",
+        "image": job.image,
+        "command": ["sh", "-c", torchrun],
+        "resources": resources,
+        "volumeMounts": [{"name": "shm", "mountPath": "/dev/shm"}],
+    }
+    pod = {
+        "subdomain": job.name,
+        "restartPolicy": "Never",
+        "containers": [container],
+        "volumes": [{"name": "shm", "emptyDir": {"medium": "Memory"}}],
+    }
+    if imex:
+        resources["claims"] = [{"name": "imex"}]
+        pod["resourceClaims"] = [{"name": "imex", "resourceClaimTemplateName": f"{job.name}-imex"}]
+    return pod
+
+
+def _job(name: str, job: KubeJob, pods: int, pod: Manifest) -> Manifest:
+    spec = {
+        "completionMode": "Indexed",
+        "completions": pods,
+        "parallelism": pods,
+        "backoffLimit": 0,
+        "template": {"metadata": {"labels": {_JOB_LABEL: job.name}}, "spec": pod},
+    }
+    return _object("batch/v1", "Job", name, spec)
+
+
+def _object(api_version: str, kind: str, name: str, spec: Manifest) -> Manifest:
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}

@@ -1,0 +1,86 @@
+"""The sentences that explain a piece of advice."""
+
+from collections.abc import Iterator
+
+from rackwise.advisor.segments import GROUP_NAMES, Segments
+from rackwise.model.cluster import Cluster
+from rackwise.model.wording import count, listing
+from rackwise.perf.layout import DEFAULT_ORDER
+from rackwise.perf.step import Step, replicas
+
+
+def group_names(kinds: list[str]) -> str:
+    return listing([GROUP_NAMES[kind] for kind in kinds])
+
+
+def reason_for(segments: Segments, nodes: int, segment: int, own: int | None) -> str:
+    if nodes == 1:
+        return "The job fits in one node, so it needs no segment."
+    if segments.largest == 1:
+        return "NVLink ends at the node here, so a larger segment gains nothing."
+    if not segments.hungry and segment == own:
+        return f"Segment {segment} is your own. Give --tp, --cp and --ep to check it."
+    if not segments.hungry:
+        return (
+            "Without --tp, --cp or --ep no group needs NVLink between nodes, "
+            "and segment 1 can use every free node."
+        )
+    if cut := segments.splits(segment):
+        return (
+            f"Whole groups take {segments.need} nodes, and a segment can have {segments.largest}. "
+            f"Segment {segment} cuts the {group_names(cut)} groups into equal pieces."
+        )
+    kinds, layout = group_names(segments.hungry), segments.layout
+    gpus = count(segments.need * segments.gpus_per_node, "GPU")
+    keeps = "also keeps" if segment > segments.need else "is the smallest that keeps"
+    crossing = "DP and PP" if layout.pp > 1 else "DP"
+    rest = f" {crossing} can cross racks." if segment < nodes else ""
+    return (
+        f"Whole {kinds} groups come in runs of {count(segments.need, 'node')} ({gpus}). "
+        f"Segment {segment} {keeps} each of them inside a rack.{rest}"
+    )
+
+
+def segment_notes(segments: Segments, segment: int, own: int | None) -> Iterator[str]:
+    layout = segments.layout
+    if own and own > segments.largest:
+        yield f"--segment={own} is more than a rack's {segments.largest}; Slurm would split it."
+    elif own and own != segment and (cut := segments.splits(own)):
+        yield f"--segment={own} can split {group_names(cut)} groups, which may hang the job."
+    elif own and own != segment:
+        yield f"--segment={own} waits for racks with no node down or busy, and {segment} will do."
+    elif segment == segments.largest > 16:
+        yield f"Segment {segment} waits for racks with no node down or busy."
+    if segments.splits(segment) and segments.largest > 1:
+        yield "Some groups will cross racks. Lower their size if your software cannot do that."
+    if layout.tp > 1 and layout.ep > 1 and layout.etp == 1:
+        yield "Expert TP is taken to be 1. If your experts are tensor-parallel too, give --etp."
+    replica = layout.replica // segments.gpus_per_node
+    if layout.order != DEFAULT_ORDER and layout.pp > 1 and segment < replica <= segments.largest:
+        yield f"In this rank order, segment {replica} would also keep each pipeline in one rack."
+
+
+def recipe_notes(step: Step) -> Iterator[str]:
+    recipe, layout, model = step.recipe, step.layout, step.recipe.model
+    if model.experts % layout.ep and step.training:
+        yield f"EP {layout.ep} does not divide the {model.experts} experts of {model.name}."
+    if model.heads % layout.tp:
+        yield f"TP {layout.tp} does not divide the {model.heads} attention heads of {model.name}."
+    if layout.pp * layout.vp > model.layers + 3:  # the embedding, prediction and loss are stages
+        yield f"PP x VP is more than the {model.layers} layers of {model.name}."
+    unit = replicas(layout, step.gpus) * recipe.sequences
+    if (batch := recipe.batch_on(layout, step.gpus)) % unit:
+        yield f"The global batch of {batch} is not a multiple of {unit} (DP x micro-batch)."
+    if (held := step.state_bytes / 2**30) > step.system.hbm_gib:
+        yield (
+            f"The model's state alone takes about {held:,.0f} GiB of each GPU's "
+            f"{step.system.hbm_gib:g}. Unless it is fully sharded, raise TP, PP or EP."
+        )
+
+
+def cluster_notes(cluster: Cluster) -> Iterator[str]:
+    if cluster.topology.kind != "block":
+        yield (
+            f"{cluster.name} places by topology/{cluster.topology.kind}, "
+            "under which --segment keeps nothing together."
+        )

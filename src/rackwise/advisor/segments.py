@@ -1,0 +1,54 @@
+"""Which segment keeps a layout's bandwidth-hungry groups inside racks."""
+
+import math
+from dataclasses import dataclass
+
+from rackwise.perf.layout import HUNGRY, Layout
+
+GROUP_NAMES = {"tp": "TP", "cp": "CP", "etp": "expert TP", "ep": "EP", "pp": "PP", "dp": "DP"}
+
+
+@dataclass(frozen=True)
+class Segments:
+    """The segments of a layout on nodes of `gpus_per_node`, up to the `largest` in one rack."""
+
+    layout: Layout
+    gpus_per_node: int
+    largest: int
+
+    @property
+    def hungry(self) -> list[str]:
+        return [kind for kind in HUNGRY if getattr(self.layout, kind) > 1]
+
+    def nodes_for(self, kind: str) -> int:
+        """The fewest consecutive nodes that hold whole groups of a kind."""
+        return math.lcm(self.layout.reach(kind), self.gpus_per_node) // self.gpus_per_node
+
+    @property
+    def need(self) -> int:
+        return math.lcm(*map(self.nodes_for, self.hungry))
+
+    def splits(self, segment: int) -> list[str]:
+        """The kinds of group that a segment can cut."""
+        return [kind for kind in self.hungry if segment % self.nodes_for(kind)]
+
+    def dividing(self, nodes: int) -> list[int]:
+        return [size for size in range(1, min(nodes, self.largest) + 1) if nodes % size == 0]
+
+    @property
+    def best(self) -> int:
+        """The need if a rack holds it; else what keeps the most urgent groups, in few pieces."""
+        if self.need <= self.largest:
+            return self.need
+
+        def merit(segment: int) -> tuple[list[bool], bool, int]:
+            whole = [kind not in self.splits(segment) for kind in self.hungry]
+            return whole, segment < self.largest or segment <= 16, segment
+
+        return max(self.dividing(self.need), key=merit)
+
+
+def nearest_multiples(wanted: int, unit: int) -> list[int]:
+    """The multiples on either side, the nearer first and the larger on a tie."""
+    around = {wanted // unit * unit, -(-wanted // unit) * unit} - {0}
+    return sorted(around, key=lambda size: (abs(size - wanted), -size))

@@ -1,0 +1,106 @@
+"""How long each alternative would wait: behind today's queue, or among simulated jobs."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from rackwise.advisor.advice import Shape
+from rackwise.model.cluster import Cluster
+from rackwise.model.policy import Policy
+from rackwise.model.request import Request
+from rackwise.model.snapshot import Job, Snapshot
+from rackwise.model.wording import count, duration
+from rackwise.model.workload import Workload
+from rackwise.placement.outlook import Outlook
+from rackwise.placement.plan import Plan, unseen_claim
+from rackwise.placement.site import Site
+
+PROBES = 24
+_PROBE_SECONDS = 60.0  # a probe ends at once, so that it adds almost no load of its own
+
+
+@dataclass(frozen=True)
+class Waits:
+    method: str  # a sentence on where the figures come from
+    seconds: dict[Shape, float | None]  # None if it does not start, or if that cannot be told
+
+
+def refusal(cluster: Cluster, shape: Shape) -> str:
+    """Why a job could not start even on the idle cluster; empty if it could."""
+    return Site(cluster).place(Request(shape.nodes, shape.segment)).reason
+
+
+def queue_waits(snapshot: Snapshot, shapes: Sequence[Shape], limit: int) -> Waits:
+    outlook = Outlook(snapshot)
+    queue = Plan(outlook)
+    queue.claims += unseen_claim(outlook)
+    for job in snapshot.pending:
+        queue.add(job)
+    default = tuple(p.name for p in snapshot.cluster.partitions if p.default)
+
+    def wait(shape: Shape) -> float | None:
+        partitions = (shape.partition,) if shape.partition else default
+        request = Request(shape.nodes, shape.segment)
+        plan = Plan(outlook)  # with a fresh budget of effort
+        plan.claims = queue.claims
+        claim = plan.earliest(Job("new", "pending", request, partitions=partitions, limit=limit))
+        return claim.start - snapshot.time if claim else None
+
+    method = (
+        f"Waits are for a limit of {duration(limit)}, behind {count(len(snapshot.pending), 'job')},"
+        " if every job uses its whole limit."
+    )
+    if queue.unplanned:
+        method += f" {queue.unplanned} of them could not be planned, so waits may be longer."
+    if snapshot.jobs_hidden:
+        method += " Other users' jobs are hidden, so only a start now can be foreseen."
+    return Waits(method, {shape: wait(shape) for shape in shapes})
+
+
+def simulated_waits(
+    cluster: Cluster,
+    trace: Workload | None,
+    policy: Policy,
+    shapes: Sequence[Shape],
+    limit: int,
+    down_share: float | None,
+) -> Waits:
+    """Submit each shape at the same moments of the same workload, and take its mean wait."""
+    from rackwise.study.scenario import build_scenario  # these import numba and polars
+    from rackwise.study.simulation import simulate
+
+    scenario = build_scenario(cluster, trace, down_share=down_share)
+    jobs = scenario.workload
+    first, last = float(jobs.submit.min()), float(jobs.submit.max())
+    moments = np.linspace(first + (last - first) / 10, last, PROBES, endpoint=False)
+    names = [f"advise-probe-{number}" for number in range(PROBES)]
+
+    def wait(shape: Shape) -> float | None:
+        if refusal(cluster, shape):
+            return None
+        probes = Workload.of(
+            moments, job_id=names, runtime=min(limit, _PROBE_SECONDS), limit=limit,
+            nodes=shape.nodes, segment=shape.segment, priority=int(np.median(jobs.priority)),
+        )  # fmt: skip
+        result = simulate(cluster, _joined(jobs, probes), policy, scenario.options).jobs
+        waits = result.filter(result["job_id"].is_in(names))["wait"]
+        return None if waits.null_count() else float(waits.to_numpy().mean())
+
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as threads:
+        seconds = dict(zip(shapes, threads.map(wait, shapes), strict=True))
+    method = (
+        f"Waits are simulated means of {PROBES} submissions with a limit of {duration(limit)}, "
+        f"under the policy {policy.name}. {' '.join(scenario.notes)}"
+    )
+    return Waits(method, seconds)
+
+
+def _joined(first: Workload, second: Workload) -> Workload:
+    columns = [f.name for f in fields(first) if isinstance(getattr(first, f.name), np.ndarray)]
+    joined = {
+        name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in columns
+    }
+    return replace(first, **joined)

@@ -1,0 +1,182 @@
+"""`rackwise advise`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from rackwise.advisor.advice import DOWN_SHARE, Advice, Ask, Shape, advise
+from rackwise.advisor.hardware import system_for
+from rackwise.advisor.manifests import RACK_LABEL, KubeJob, Scheduler, manifests
+from rackwise.advisor.serving import advise_serving, pool_ask
+from rackwise.cli.common import ANSWER_IS_NO, CLUSTER_HELP, Json, TopologyName, print_json
+from rackwise.cli.job_options import Parallel, Timing
+from rackwise.formats.slurm_values import parse_duration
+from rackwise.model.cluster import Cluster
+from rackwise.model.errors import InputError
+from rackwise.model.snapshot import Snapshot
+from rackwise.perf.step import Phase
+from rackwise.views.advice import advice_json, advice_report, serving_json, serving_report
+from rackwise.views.terminal import printable, show, warn
+
+if TYPE_CHECKING:
+    from rackwise.advisor.waits import Waits
+
+_RACKS_FOR_A_TRACE = 278  # as `simulate` assumes
+
+
+@Parameter(name="*", group="Waits")
+@dataclass(frozen=True)
+class Queue:
+    cluster: Annotated[str | None, Parameter(help=CLUSTER_HELP)] = None
+    topology: TopologyName = None
+    partition: Annotated[str | None, Parameter(help="The partition to submit to.")] = None
+    trace: Annotated[Path | None, Parameter(help="Simulate the wait among these jobs.")] = None
+    policy: Annotated[str, Parameter(help="The site's policy, for a simulation.")] = "block"
+    time: Annotated[str, Parameter(help="The job's time limit, as sbatch takes it.")] = "4:00:00"
+    down_share: Annotated[
+        float | None, Parameter(help=f"The share of nodes that are down. Else {DOWN_SHARE}.")
+    ] = None
+
+
+@Parameter(name="*", group="Kubernetes")
+@dataclass(frozen=True)
+class Kubernetes:
+    kube: Annotated[Scheduler | None, Parameter(help="Print manifests for this scheduler.")] = None
+    job_name: Annotated[str, Parameter(help="The name of the objects.")] = "train"
+    image: Annotated[str, Parameter(help="An image with torchrun.")] = "pytorch/pytorch"
+    queue: Annotated[str, Parameter(help="The scheduler's queue.")] = "default"
+    rack_label: Annotated[str, Parameter(help="The node label that names racks.")] = RACK_LABEL
+    kube_topology: Annotated[str, Parameter(help="KAI's Topology object.")] = "rackwise"
+
+
+def run(
+    *,
+    gpus: int | None = None,
+    nodes: Annotated[int | None, Parameter(name=["--nodes", "-N"])] = None,
+    segment: int | None = None,
+    inference: bool = False,
+    prefill: str | None = None,
+    decode: str | None = None,
+    parallel: Parallel = Parallel(),  # noqa: B008 (these are frozen)
+    timing: Timing = Timing(),  # noqa: B008
+    queue: Queue = Queue(),
+    kubernetes: Kubernetes = Kubernetes(),
+    json: Json = False,
+) -> int | None:
+    """Which size and --segment to ask for, with the alternatives side by side.
+
+    Parameters
+    ----------
+    gpus
+        The job's GPUs.
+    nodes
+        The job's nodes.
+    segment
+        The segment that you have in mind, to be checked.
+    inference
+        Time a decode step, not a training step.
+    prefill
+        A pool of prefill workers, as WORKERSxGPUS, such as 2x8.
+    decode
+        A pool of decode workers, such as 1x32.
+    """
+    snapshot = _open(queue)
+    cluster = _part_for(snapshot.cluster, queue.partition) if snapshot else None
+    system, layout = system_for(cluster, timing.system), parallel.layout()
+    recipe = timing.recipe(system, layout, "decode" if inference else "train")
+    down_share = DOWN_SHARE if queue.down_share is None else queue.down_share
+    pools: dict[Phase, str | None] = {"prefill": prefill, "decode": decode}
+    asks = {
+        phase: pool_ask(phase, pool, layout.tp, recipe, queue.partition)
+        for phase, pool in pools.items()
+        if pool is not None
+    }
+    if asks and (gpus or nodes or segment or kubernetes.kube or parallel != Parallel(tp=layout.tp)):
+        raise InputError(
+            "--prefill and --decode size the job themselves, and take only --tp; "
+            "for other sizes or --kube, advise one pool at a time with --inference"
+        )
+    if asks:
+        serving = advise_serving(asks, system, cluster, down_share)
+        advices = list(serving.pools.values())
+        waits = _waits(advices, snapshot, queue)
+        result, report = serving_json(serving, waits), serving_report(serving, waits)
+    else:
+        ask = Ask(layout, gpus, nodes, segment, recipe, queue.partition)
+        advices = [advice := advise(ask, system, cluster, down_share)]
+        waits = None if kubernetes.kube else _waits(advices, snapshot, queue)
+        result, report = advice_json(advice, waits), advice_report(advice, waits)
+    refusal = _refusal(cluster, advices) if cluster else ""
+    if kubernetes.kube:
+        result["manifests"] = _manifests(kubernetes, kubernetes.kube, advices[0])
+    if json:
+        print_json(result | {"refusal": refusal or None})
+    elif kubernetes.kube:
+        _print_manifests(result["manifests"], advices[0])
+    else:
+        show(*report)
+    if refusal:
+        warn(printable(f"This job cannot start, even on the idle cluster: {refusal}."))
+    return ANSWER_IS_NO if refusal else None
+
+
+def _open(queue: Queue) -> Snapshot | None:
+    if not (queue.cluster or queue.trace):
+        return None
+    from rackwise.slurm.sources import open_snapshot
+
+    return open_snapshot(queue.cluster or f"gb200:{_RACKS_FOR_A_TRACE}", queue.topology)
+
+
+def _part_for(cluster: Cluster, partition: str | None) -> Cluster:
+    """The nodes that a job submitted to this partition, or to none, can have."""
+    name = partition or next((p.name for p in cluster.partitions if p.default), None)
+    return cluster.partition(name) if name and cluster.partitions else cluster
+
+
+def _refusal(cluster: Cluster, advices: list[Advice]) -> str:
+    from rackwise.advisor.waits import refusal
+
+    shapes = [advice.best.shape for advice in advices]
+    if (nodes := sum(shape.nodes for shape in shapes)) > len(cluster.nodes):
+        return f"it needs {nodes:,} nodes, and {cluster.name} has {len(cluster.nodes):,}"
+    return next(filter(None, (refusal(cluster, shape) for shape in shapes)), "")
+
+
+def _waits(advices: list[Advice], snapshot: Snapshot | None, queue: Queue) -> "Waits | None":
+    limit = parse_duration(queue.time)
+    if not limit or limit > 366 * 86_400:
+        raise InputError(f"--time is {queue.time!r}; give a limit of up to a year, such as 4:00:00")
+    if snapshot is None or _refusal(
+        cluster := _part_for(snapshot.cluster, queue.partition), advices
+    ):
+        return None
+    from rackwise.advisor.waits import queue_waits, simulated_waits
+
+    shapes: list[Shape] = list(dict.fromkeys(o.shape for a in advices for o in a.options))
+    if snapshot.scheduler and not queue.trace:
+        return queue_waits(snapshot, shapes, limit)
+    from rackwise.formats.policy_file import load_policy
+    from rackwise.formats.traces.reader import load_trace
+
+    policy, trace = load_policy(queue.policy), load_trace(queue.trace) if queue.trace else None
+    warn(f"Simulating the waits of {len(shapes)} alternatives...")
+    return simulated_waits(cluster, trace, policy, shapes, limit, queue.down_share)
+
+
+def _manifests(
+    options: Kubernetes, scheduler: Scheduler, advice: Advice
+) -> list[dict[str, object]]:
+    names = (options.job_name, options.image, options.queue, options.rack_label)
+    job = KubeJob(scheduler, *names, options.kube_topology)
+    return manifests(job, advice.best.shape, multi_node_nvlink=advice.system.rack_size > 1)
+
+
+def _print_manifests(objects: list[dict[str, object]], advice: Advice) -> None:
+    from rackwise.formats.yaml_tree import dump_yaml
+
+    for line in filter(None, (advice.resized, advice.reason, *advice.notes)):
+        warn(printable(line))
+    print("---\n".join(map(dump_yaml, objects)), end="")

@@ -1,0 +1,152 @@
+"""Refitting the network constants to a site's own nccl-tests runs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean, median
+
+from rackwise.model.cluster import Cluster
+from rackwise.model.errors import InputError, suggest
+from rackwise.model.wording import count
+from rackwise.perf.collectives import COLLECTIVES, Span, seconds_on
+from rackwise.perf.fitting import RING_CONSTANTS, fit_constants
+from rackwise.perf.layout import check_count
+from rackwise.perf.nccl_tests import Run
+from rackwise.perf.systems import SHARES, Constants, System
+
+NETWORK_CONSTANTS = ("nvlink_efficiency", "launch_us", *RING_CONSTANTS)
+MAX_ROWS = 2_000  # distinct ones: repeats of a measurement count once
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the user says about runs, where their logs do not."""
+
+    cluster: Cluster | None = None
+    collective: str | None = None
+    gpus: int | None = None
+    gpus_per_rack: int | None = None
+
+    def __post_init__(self) -> None:
+        check_count("--gpus", self.gpus)
+        check_count("--gpus-per-rack", self.gpus_per_rack)
+        if self.collective and self.collective not in COLLECTIVES:
+            fix = suggest(self.collective, COLLECTIVES)
+            raise InputError(f"unknown collective {self.collective!r}; {fix}")
+
+
+@dataclass(frozen=True)
+class Measurement:
+    collective: str
+    span: Span
+    size: int
+    seconds: float  # the median of its repeats
+
+    def modelled(self, system: System) -> float:
+        return seconds_on(system, self.collective, self.size, self.span)
+
+    def error(self, system: System) -> float:
+        return self.modelled(system) / self.seconds - 1
+
+
+@dataclass(frozen=True)
+class Calibration:
+    before: System
+    after: System
+    rows: list[Measurement]
+    notes: list[str]
+
+    def median_error(self, system: System) -> float:
+        return median(abs(row.error(system)) for row in self.rows)
+
+
+def calibrate(runs: Sequence[Run], system: System, setup: Setup) -> Calibration:
+    notes: list[str] = []
+    rows = _measurements(runs, system, setup, notes)
+    fitted = replace(system, constants=_best_fit(system, rows))
+    if all(row.span.racks == 1 for row in rows):
+        notes.append("No run crosses racks, so the fabric's constants are as they were.")
+    notes += [
+        f"{name} is at its limit of 1: the system's link rates are probably too low."
+        for name in NETWORK_CONSTANTS
+        if name in SHARES and getattr(fitted.constants, name) >= 1
+    ]
+    return Calibration(system, fitted, rows, list(dict.fromkeys(notes)))
+
+
+def _best_fit(system: System, rows: Sequence[Measurement]) -> Constants:
+    def predict(constants: Constants) -> list[float]:
+        trial = replace(system, constants=constants)
+        return [row.modelled(trial) for row in rows]
+
+    def error(constants: Constants) -> float:
+        return fmean(
+            abs(p / row.seconds - 1) for p, row in zip(predict(constants), rows, strict=True)
+        )
+
+    measured, start = [row.seconds for row in rows], system.constants
+    best = fit_constants(start, NETWORK_CONSTANTS, predict, measured)
+    # The slower link hides the faster one from a fit, so try again with the fabric as the slower.
+    slow_fabric = replace(start, nic_efficiency=start.nic_efficiency / 3)
+    other = fit_constants(slow_fabric, NETWORK_CONSTANTS, predict, measured)
+    return other if error(other) < error(best) - 0.005 else best
+
+
+def _measurements(
+    runs: Sequence[Run], system: System, setup: Setup, notes: list[str]
+) -> list[Measurement]:
+    repeats: dict[tuple[str, Span, int], list[float]] = {}
+    for run in runs:
+        span = _span_of(run, system, setup, notes)
+        if span.gpus == 1:
+            notes.append(f"{run.source}: left out, as one GPU talks to nobody.")
+            continue
+        stated = setup.collective if not run.program else None
+        if not (collective := stated or run.collective(span.gpus)):
+            notes.append(f"{run.source}: left out, as {run.program} is not modelled.")
+            continue
+        if run.garbled:
+            notes.append(f"{run.source}: {count(run.garbled, 'garbled row')} left out.")
+        for timing in run.timings:
+            repeats.setdefault((collective, span, timing.size), []).append(timing.seconds)
+    if not repeats:
+        raise InputError(f"no run can be used. {' '.join(notes[:3])}")
+    if len(repeats) > MAX_ROWS:
+        raise InputError(f"over {MAX_ROWS:,} different measurements; give fewer runs")
+    return [Measurement(*key, median(seconds)) for key, seconds in repeats.items()]
+
+
+def _span_of(run: Run, system: System, setup: Setup, notes: list[str]) -> Span:
+    gpus = max(run.hosts) + 1 if run.hosts else setup.gpus
+    if gpus is None:
+        raise InputError(f"{run.source}: the log lists no ranks; say how many ran, with --gpus")
+    if setup.cluster and not setup.gpus_per_rack:
+        if len(run.hosts) < gpus:
+            raise InputError(f"{run.source}: the log leaves out ranks; give --gpus-per-rack")
+        return _span_in(setup.cluster, run)
+    each = setup.gpus_per_rack or system.rack_size * system.gpus_per_node
+    if not setup.gpus_per_rack and system.rack_size == 1 and len(run.hosts) == gpus:
+        return Span(tuple(sorted(Counter(run.hosts.values()).values())))
+    if not setup.gpus_per_rack and gpus > each and gpus % each:
+        raise InputError(
+            f"{run.source}: {gpus} GPUs can lie in racks of {each} in several ways; "
+            "give --cluster or --gpus-per-rack"
+        )
+    if not setup.gpus_per_rack and gpus > system.gpus_per_node:
+        racks = count(-(-gpus // each), "rack")
+        notes.append(f"Runs on {gpus} GPUs are taken to be in {racks}; if not, give --cluster.")
+    return Span(tuple(sorted(min(each, gpus - first) for first in range(0, gpus, each))))
+
+
+def _span_in(cluster: Cluster, run: Run) -> Span:
+    racks: Counter[int] = Counter()
+    for host in run.hosts.values():
+        rack = cluster.rack_of.get(host, cluster.rack_of.get(host.partition(".")[0]))
+        if rack is None:
+            raise InputError(
+                f"{run.source}: the host {host!r} is in no rack of {cluster.name}; "
+                "give the right --cluster, or --gpus-per-rack"
+            )
+        racks[rack] += 1
+    units = tuple(len({tier[rack] for rack in racks}) for tier in cluster.tiers)
+    return Span(tuple(sorted(racks.values())), units)

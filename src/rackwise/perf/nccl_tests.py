@@ -1,0 +1,108 @@
+"""What nccl-tests prints, as it ends up in a job's log."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rackwise.formats.text import read_text
+from rackwise.model.errors import InputError
+from rackwise.perf.collectives import MAX_BYTES
+
+MAX_LOG_BYTES = 64 * 2**20
+_LONGEST_LINE = 1000
+
+_PROGRAMS = {
+    "all_reduce": "all_reduce",
+    "all_gather": "all_gather",
+    "reduce_scatter": "reduce_scatter",
+    "alltoall": "all_to_all",
+    "sendrecv": "send",
+}
+# What `srun --label`, `mpirun --tag-output` and `kubectl logs --timestamps` put before a line.
+_PREFIX = re.compile(r"\s*(?:\d{4}-\d\d-\d\dT\S+\s+)?(?:\d+:\s|\[\d+,\d+\]<stdout>:)?")
+_PROGRAM = re.compile(r"#\s*Collective test starting:\s*(\w+?)_perf", re.IGNORECASE)
+_HEADER = re.compile(r"#\s*nThread\s", re.IGNORECASE)
+_RANK = re.compile(r"#\s*Rank\s+(\d{1,6})\s.*?\bon\s+(\S+)\s+device", re.IGNORECASE)
+_ROW = re.compile(r"\d+\s+\d+\s+(?:b?float|half|double|u?int|f8|fp8)\w*\s", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Timing:
+    size: int  # bytes
+    seconds: float  # out of place
+    bus_ratio: float  # bus bandwidth over algorithm bandwidth; 0 if too small to tell
+    reduces: bool
+
+
+@dataclass
+class Run:
+    source: str  # the file, and the line where the run starts
+    program: str = ""  # as the log names it; older versions do not
+    hosts: dict[int, str] = field(default_factory=dict)  # by rank
+    timings: list[Timing] = field(default_factory=list)
+    garbled: int = 0  # rows that other output cut into
+
+    def collective(self, gpus: int) -> str | None:
+        """The collective that the log names or that its figures betray, if it is modelled."""
+        if self.program:
+            return _PROGRAMS.get(self.program)
+        largest = max(self.timings, key=lambda timing: timing.size)
+        passes = largest.bus_ratio / (1 - 1 / gpus)
+        if largest.reduces and math.isclose(passes, 2, rel_tol=0.1):
+            return "all_reduce"
+        if largest.reduces and math.isclose(passes, 1, rel_tol=0.1):
+            return "reduce_scatter"
+        raise InputError(
+            f"{self.source}: the log does not say which collective ran; give --collective"
+        )
+
+
+def read_runs(path: Path) -> list[Run]:
+    return parse_runs(read_text(path, limit=MAX_LOG_BYTES), str(path))
+
+
+def parse_runs(text: str, source: str) -> list[Run]:
+    runs = [Run(f"{source}:1")]
+    for number, whole in enumerate(text.split("\n"), 1):
+        line = _PREFIX.sub("", whole[:_LONGEST_LINE], count=1).strip()
+        program, rank = _PROGRAM.match(line), _RANK.match(line)
+        if (program or rank or _HEADER.match(line)) and (runs[-1].timings or runs[-1].garbled):
+            runs.append(Run(f"{source}:{number}"))
+        run = runs[-1]
+        if program:
+            run.program, run.hosts = program[1].lower(), {}
+        elif rank:
+            run.hosts[int(rank[1])] = rank[2]
+        elif _ROW.match(line):
+            timing = _parse_row(line.split(), f"{source}:{number}")
+            if timing is None:
+                run.garbled += 1
+            elif timing.size:
+                run.timings.append(timing)
+    if not any(run.timings for run in runs):
+        raise InputError(f"{source}:1: no nccl-tests results; give the output of all_reduce_perf")
+    return [run for run in runs if run.timings]
+
+
+def _parse_row(words: list[str], where: str) -> Timing | None:
+    """size, count, type, [operation], [root], time, algbw, busbw, [wrong], and those again."""
+    rest = words[3:]
+    operation = rest.pop(0).lower() if rest and rest[0].isalpha() else "none"
+    if rest and rest[0] in ("-1", "0"):
+        rest.pop(0)
+    try:
+        size = int(words[0])
+        microseconds, algorithm, bus = map(float, rest[:3])
+    except ValueError:
+        return None
+    if not (size <= MAX_BYTES and 0 < microseconds < 1e12 and math.isfinite(bus)):
+        return None
+    # The bandwidth repeats the size and the time, so a row that was cut or mixed shows.
+    if not math.isclose(size / microseconds / 1e3, algorithm, rel_tol=0.06, abs_tol=0.011):
+        return None
+    if len(rest) == 8 and any(word.isdigit() and word.strip("0") for word in rest[3::4]):
+        raise InputError(f"{where}: the test got wrong values; mend the cluster and run it again")
+    return Timing(
+        size, microseconds * 1e-6, bus / algorithm if algorithm else 0, operation != "none"
+    )

@@ -1,0 +1,118 @@
+"""What `rackwise audit` prints."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from rich.console import RenderableType
+
+from rackwise.advisor.audit import Audit, Cost
+from rackwise.advisor.launch import Setting
+from rackwise.model.errors import Finding
+from rackwise.model.hostlist import fold_hosts
+from rackwise.model.snapshot import Job
+from rackwise.model.wording import count, percent
+from rackwise.views.advice import step_duration
+from rackwise.views.terminal import printable, table
+
+JobAudits = Sequence[tuple[Job, Audit]]
+
+_MOST_RACKS = 24
+
+
+def audit_json(audit: Audit) -> dict[str, Any]:
+    cost = audit.cost
+    return {
+        "nodes": len(audit.nodes),
+        "racks": {rack: fold_hosts(nodes) for rack, nodes in audit.racks.items()},
+        "groups": audit.groups,
+        "fewest_groups": audit.fewest_groups,
+        "findings": list(map(_finding_json, audit.findings)),
+        "slowdown": cost and cost.slowdown,
+        "step_seconds": cost and cost.seconds,
+        "modelled_job": cost and cost.job,
+        "rack_order": fold_hosts(audit.ordered),
+    }
+
+
+def launch_json(settings: Sequence[Setting], commands: dict[str, str]) -> dict[str, Any]:
+    return {"settings": list(map(asdict, settings)), "commands": commands}
+
+
+def running_json(audits: JobAudits, notes: Sequence[str]) -> dict[str, Any]:
+    findings = [
+        _finding_json(finding) | {"job": job.id, "message": f"Job {job.id}: {finding.message}"}
+        for job, audit in audits
+        for finding in audit.findings
+    ]
+    jobs = {job.id: audit_json(audit) for job, audit in audits}
+    return {"findings": findings, "jobs": jobs, "notes": list(notes)}
+
+
+def _finding_json(finding: Finding) -> dict[str, str]:
+    return {"severity": finding.severity, "message": finding.message}
+
+
+def audit_report(
+    audit: Audit, settings: Sequence[Setting], commands: dict[str, str]
+) -> list[RenderableType]:
+    groups = f" and {count(audit.groups, 'fabric group')}" if audit.groups else ""
+    rows = [(rack, fold_hosts(nodes), len(nodes)) for rack, nodes in audit.racks.items()]
+    if len(rows) > _MOST_RACKS:
+        rest = rows[_MOST_RACKS:]
+        rows[_MOST_RACKS:] = [(f"{len(rest)} more", "see --json", sum(row[2] for row in rest))]
+    parts: list[RenderableType] = [
+        f"{count(len(audit.nodes), 'node')} in {count(len(audit.racks), 'rack')}{groups}.",
+        "",
+        table(["Rack", "Hosts", "Nodes"], rows, left=2),
+        "",
+        *(printable(f"{finding.severity}: {finding.message}") for finding in audit.findings),
+    ]
+    if not audit.findings:
+        parts.append("Nothing is split, and ranks follow racks.")
+    if audit.cost:
+        parts += ["", printable(_cost_line(audit.cost))]
+    if settings:
+        parts += ["", "Settings that matter:"]
+        parts += [f"  {s.setting} ({s.where})\n    {s.why} [{s.source}]" for s in settings]
+    if commands:
+        parts += ["", "Wrote the host files and ranks.csv. Inside the job, launch with one of:"]
+        parts += [printable(f"  {command}") for command in commands.values()]
+    return parts
+
+
+def _cost_line(cost: Cost) -> str:
+    line = (
+        f"Predicted cost: {cost.slowdown - 1:.1%} over the best placement, at "
+        f"{step_duration(cost.seconds)} a step ({cost.job})."
+    )
+    if cost.reordered_seconds < cost.seconds * 0.999:
+        line += f" In rack order a step takes {step_duration(cost.reordered_seconds)}."
+    return line
+
+
+def running_report(audits: JobAudits, notes: Sequence[str]) -> list[RenderableType]:
+    flagged = [(job, audit) for job, audit in audits if audit.findings]
+    failed = sum(audit.failed for _, audit in audits)
+    parts: list[RenderableType] = [
+        f"Checked {count(len(audits), 'running job')} of several nodes: "
+        f"{failed} with problems, {len(flagged) - failed} with notes.",
+        *map(printable, notes),
+    ]
+    if not flagged:
+        return parts
+    header = ["Job", "Name", "User", "Nodes", "Segment", "Racks", "Groups", "Cost"]
+    rows = [_job_row(job, audit) for job, audit in flagged]
+    lines = [
+        printable(f"job {job.id}: {finding.severity}: {finding.message}")
+        for job, audit in flagged
+        for finding in audit.findings
+    ]
+    legend = "Cost is a prediction, for a job whose segments are expert groups."
+    return [*parts, "", table(header, rows, left=3), legend, "", *lines]
+
+
+def _job_row(job: Job, audit: Audit) -> list[object]:
+    cost = percent(audit.cost.slowdown - 1 if audit.cost else None)
+    sizes = [len(audit.nodes), job.request.segment or "-", len(audit.racks), audit.groups or "-"]
+    return [job.id, job.name[:30], job.user, *sizes, cost]
