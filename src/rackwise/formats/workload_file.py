@@ -1,0 +1,97 @@
+"""The workload file, which sets the generator. The built-in mixes are such files."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from rackwise.formats.yaml_files import Schema, read_yaml
+from rackwise.model.errors import InputError, suggest
+
+MAX_JOBS = 20_000_000
+DEFAULT_JOBS = 15_000
+MIXES = ("default", "seren", "kalos", "uneven")
+
+Profile = Literal["none", "dense", "moe", "inference"]
+Count = Annotated[int, Field(ge=1, le=10_000_000)]
+Positive = Annotated[float, Field(ge=1e-9, le=1e9)]
+
+
+class Size(Schema):
+    """One kind of job."""
+
+    nodes: Count | None = None
+    gpus: Count | None = None  # in all
+    weight: Positive = 1.0  # its share of the jobs
+    gpu_time: Positive | None = None  # its share of the GPU time; else all sizes run equally long
+    need: Count | None = None
+    segment: Count | None = None
+    priority: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    profile: Profile | Annotated[list[Profile], Field(min_length=1)] = "none"  # drawn evenly
+
+    @model_validator(mode="after")
+    def _has_a_size(self) -> Self:
+        if not self.nodes and not self.gpus:
+            raise ValueError("this entry has no size; give it nodes or gpus")
+        return self
+
+
+class Runtime(Schema):
+    """Lognormal run times, in seconds."""
+
+    mean: Positive | None = None  # if given, the number of jobs follows from the load
+    sigma: Annotated[float, Field(ge=0, le=5)] = 1.2
+    min: Positive = 60
+    max: Positive = 48 * 3600
+    limit_factor: Annotated[float, Field(ge=1, le=1000)] = 3.0  # limits are 1 to this x run time
+
+    @model_validator(mode="after")
+    def _is_ordered(self) -> Self:
+        if self.min > self.max:
+            raise ValueError("min is above max; lower it")
+        return self
+
+
+class WorkloadSpec(Schema):
+    version: Literal[1] = 1
+    name: str = "workload"
+    jobs: Annotated[int, Field(ge=1, le=MAX_JOBS)] | None = None
+    days: Annotated[float, Field(ge=0.001, le=3660)] = 7.0
+    load: Annotated[float, Field(gt=0, le=100)] = 1.0
+    down_share: Annotated[float, Field(ge=0, le=0.9)] = 0.025
+    runtime: Runtime = Runtime()
+    sizes: Annotated[list[Size], Field(min_length=1, max_length=10_000)] | None = None
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _is_known(cls, version: object) -> object:
+        if version != 1:
+            raise ValueError(f"this rackwise reads version 1, not {version}; upgrade rackwise")
+        return version
+
+    @field_validator("sizes")
+    @classmethod
+    def _share_time_alike(cls, sizes: list[Size] | None) -> list[Size] | None:
+        if len({size.gpu_time is None for size in sizes or ()}) > 1:
+            raise ValueError("only some entries have a gpu_time; give it to all or to none")
+        return sizes
+
+    @model_validator(mode="after")
+    def _leaves_one_free(self) -> Self:
+        if self.jobs and self.runtime.mean:
+            raise ValueError("jobs and runtime.mean together fix the load; drop one of them")
+        return self
+
+
+def load_spec(source: str | Path = "default") -> WorkloadSpec:
+    """A built-in mix by its name, or a workload file. Without `sizes` it has the default's."""
+    path = Path(source)
+    if isinstance(source, str) and source.lower() in MIXES:
+        path = Path(__file__).with_name("mixes") / f"{source.lower()}.yaml"
+    elif not path.exists() and path.name == path.stem == str(source):
+        raise InputError(
+            f"no workload file or built-in mix {path.name!r}; {suggest(path.name, MIXES)}"
+        )
+    spec = read_yaml(path, WorkloadSpec)
+    name = spec.name if "name" in spec.model_fields_set else path.stem
+    return spec.model_copy(update={"name": name, "sizes": spec.sizes or load_spec().sizes})

@@ -1,0 +1,38 @@
+"""Offered load: the GPU-seconds that jobs ask for, over those that the up nodes supply."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rackwise.model.cluster import DEFAULT_GPUS, Cluster
+from rackwise.model.errors import InputError
+from rackwise.model.workload import Workload
+
+
+def up_gpus(cluster: Cluster, down_share: float = 0.0) -> float:
+    """The GPUs in service on average."""
+    return sum(node.gpus or DEFAULT_GPUS for node in cluster.nodes) * (1 - down_share)
+
+
+def offered_load(cluster: Cluster, workload: Workload, down_share: float = 0.0) -> float:
+    """The load from the first submission to the last. Jobs larger than the cluster do not count."""
+    fits = workload.nodes_on(cluster.gpus_per_node) <= len(cluster.nodes)
+    work = float((workload.gpus_on(cluster.gpus_per_node) * workload.runtime)[fits].sum())
+    span = float(np.ptp(workload.submit))
+    return work / (up_gpus(cluster, down_share) * span) if span else np.inf
+
+
+def rescale(cluster: Cluster, workload: Workload, load: float, down_share: float = 0.0) -> Workload:
+    """The same jobs, with the gaps between their submissions stretched to offer `load`."""
+    present = offered_load(cluster, workload, down_share)
+    if not 0 < present < np.inf:
+        cause = "all its jobs arrive at once" if present else "none of its jobs fits the cluster"
+        raise InputError(f"{workload.name} cannot be rescaled, as {cause}; drop --load")
+    first = workload.submit.min()
+    gaps = (workload.submit - first) * (present / load)
+    whole_seconds = bool(np.all(workload.submit % 1 == 0)) and gaps.max() > 1000
+    return replace(
+        workload,
+        submit=first + (gaps.round() if whole_seconds else gaps),
+        recorded_wait=np.full(len(workload), np.nan),  # they belong to the load that really was
+    )
