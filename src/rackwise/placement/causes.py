@@ -74,9 +74,8 @@ def _not_reached(job: Job, ahead: Plan) -> str:
     settings = ahead.outlook.snapshot.cluster.settings
     if ahead.unplanned:
         return (
-            "It fits the free nodes, but the scheduler has not reached it: at least "
-            f"{count(ahead.unplanned, 'job')} ahead of it {'has' if ahead.unplanned == 1 else 'have'}"
-            " no planned start either, as happens when backfill runs out of time."
+            "It fits the free nodes, but the scheduler has not reached it: no start is planned for "
+            f"{count(ahead.unplanned, 'job')} ahead of it, as when backfill runs out of time."
         )
     doubt = "; if it does not, something other than nodes is short" if job.reason else ""
     return (

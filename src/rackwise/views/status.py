@@ -78,7 +78,8 @@ def status_view(snapshot: Snapshot, status: Status, width: int, *, nodes: bool) 
         parts += [*(_node_map if drawn else _rack_map)(status.racks, width), ""]
         parts += [_segments(status), ""]
     parts += _fit(snapshot, status)
-    parts += _openings(snapshot, status)
+    if openings := opening_lines(snapshot, status):
+        parts += ["", "Nearest to being whole:", *(f"  {printable(line)}" for line in openings)]
     parts += [printable(f"Note: {note}") for note in snapshot.notes]
     return Group(*parts)
 
@@ -165,7 +166,8 @@ def _segments(status: Status) -> RenderableType:
 def _fit(snapshot: Snapshot, status: Status) -> Iterator[str]:
     in_one = max((rack.free for rack in status.racks), default=status.largest_job)
     within = f" ({in_one} within one rack)" if in_one < status.largest_job else ""
-    yield f"Largest job that fits now with no --segment: {count(status.largest_job, 'node')}{within}."
+    largest = count(status.largest_job, "node")
+    yield f"Largest job that fits now with no --segment: {largest}{within}."
     if status.racks:
         basis = "the jobs' sizes" if snapshot.jobs else "the sizes above"
         yield (
@@ -179,15 +181,15 @@ def _fit(snapshot: Snapshot, status: Status) -> Iterator[str]:
         yield f"In no rack: {count(status.unracked, 'node')}; see `rackwise topology check`."
 
 
-def _openings(snapshot: Snapshot, status: Status) -> Iterator[str]:
+def opening_lines(snapshot: Snapshot, status: Status) -> list[str]:
+    """The cheapest ways to a whole rack, with repairs and without."""
     cheapest = (*status.repairs[:MOST_OPENINGS], *status.waits[:MOST_OPENINGS])
-    if cheapest:
-        yield ""
-        yield "Nearest to being whole:"
+    lines = []
     for opening in sorted(cheapest, key=lambda o: o.held + len(o.repair)):
         steps = [_repair(opening, snapshot)] if opening.repair else []
         steps += [_wait(opening, snapshot.time)] if opening.held else []
-        yield printable(f"  {opening.rack}: {', and '.join(steps)}")
+        lines.append(f"{opening.rack}: {', and '.join(steps)}")
+    return lines
 
 
 def _repair(opening: Opening, snapshot: Snapshot) -> str:

@@ -1,0 +1,77 @@
+"""The monitor's last reading as Prometheus metrics. A scrape never reaches the scheduler."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from rackwise.placement.causes import CAUSES
+from rackwise.services.monitor import Monitor, Reading
+from rackwise.slurm.features import is_steered
+
+
+class ClusterCollector(Collector):
+    """While the reading is stale its gauges are left out, so graphs show a gap, not a flat line."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+
+    def collect(self) -> Iterator[Metric]:
+        state = self._monitor.state
+        stale, age = self._monitor.is_stale(state), self._monitor.age(state)
+        yield from _gauge("snapshot_stale", "1 if the cluster's state is not current.", stale)
+        yield from _gauge("snapshot_age_seconds", "Age of the last good reading.", age)
+        yield from _gauge("snapshot_read_seconds", "Time that reading took.", state.seconds)
+        yield CounterMetricFamily("rackwise_snapshot_reads", "Good readings.", state.reads)
+        yield CounterMetricFamily("rackwise_snapshot_failures", "Failed readings.", state.failures)
+        if state.reading and not stale:
+            yield from _room(state.reading)
+            yield from _jobs(state.reading)
+
+
+def _room(reading: Reading) -> Iterator[Metric]:
+    status = reading.status
+    stranded = {size: status.stranded(size) for size in status.usable_nodes}
+    yield _by("state", "nodes", "Nodes in each state.", status.states)
+    yield from _gauge("racks", "Racks with nodes.", len(status.racks))
+    yield from _gauge("whole_racks", "Racks with every node free.", status.whole_racks)
+    yield from _gauge("occupancy_ratio", "GPUs held over GPUs that are up.", status.occupancy)
+    yield from _gauge(
+        "fragmentation_ratio",
+        "Share of free nodes that jobs cannot use, weighted by their sizes.",
+        status.fragmentation,
+    )
+    yield _by("segment", "usable_nodes", "Free nodes that a segment can use.", status.usable_nodes)
+    yield _by("segment", "segment_fragmentation_ratio", "Share that it cannot use.", stranded)
+    yield from _gauge("largest_job_nodes", "Largest unsegmented job that fits.", status.largest_job)
+
+
+def _jobs(reading: Reading) -> Iterator[Metric]:
+    jobs, nodes = Counter(dict.fromkeys(CAUSES, 0)), Counter(dict.fromkeys(CAUSES, 0))
+    for job, verdict in reading.waiting:
+        jobs[verdict.cause] += 1
+        nodes[verdict.cause] += job.request.nodes
+    snapshot = reading.snapshot
+    # Once a job runs, Slurm shows the preference that it met as its constraint.
+    steered = Counter(job.state for job in snapshot.jobs if is_steered(job.prefer or job.constraint))
+    yield _by("cause", "waiting_jobs", "Pending jobs by their true cause.", jobs)
+    yield _by("cause", "waiting_nodes", "Nodes that pending jobs ask for, by cause.", nodes)
+    yield from _gauge("running_jobs", "Running jobs.", len(snapshot.running))
+    yield from _gauge("split_jobs", "Running jobs with a need cut by racks.", len(reading.split))
+    yield from _gauge("spread", "Groups that large jobs touch, over the fewest.", reading.spread)
+    by_state = {"running": steered["running"], "pending": steered["pending"]}
+    yield _by("state", "steered_jobs", "Jobs with a preference from steering.", by_state)
+
+
+def _gauge(name: str, meaning: str, value: float | None) -> Iterator[Metric]:
+    if value is not None:
+        yield GaugeMetricFamily(f"rackwise_{name}", meaning, float(value))
+
+
+def _by(label: str, name: str, meaning: str, values: Mapping[Any, float]) -> Metric:
+    family = GaugeMetricFamily(f"rackwise_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([str(key)], value)
+    return family
