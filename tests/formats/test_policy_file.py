@@ -35,12 +35,12 @@ def test_a_policy_with_no_name_is_named_after_its_file():
 
 
 MISTAKES = {
-    "a newer version":  ("rulez: []\nversion: 2", ":2: version 2 is newer"),
+    "a newer version":  ("rulez: []\nversion: 2", ":2: .*version 1, not 2; upgrade"),
     "a path as a name": ("name: ../../etc/x", ":1: name: .* cannot name a result file"),
     "a name and a line break": ('name: "a\\n"', "cannot name a result file"),
     "a misspelt key":   ("rules:\n- segmnet: 4", ":2: unknown key .*did you mean 'segment'"),
-    "GPUs for nodes":   ("block_sizes: [8, 18, 36, 72]", "18 is not 8 times 2.*nodes, not GPUs"),
-    "sizes going down": ("block_sizes: [144, 18]", "18 is not 144 times"),
+    "GPUs for nodes":   ("block_sizes: [8, 18, 36, 72]", "18 is illegal.*nodes, not GPUs"),
+    "sizes going down": ("block_sizes: [144, 18]", "18 is illegal after 144"),
     "a hidden rule":    ("rules:\n- segment: 2\n- min_nodes: 32", ":3: earlier rules"),
     "an empty range":   ("rules:\n- {min_nodes: 8, max_nodes: 4}", ":2: .*covers no job"),
     "round to nothing": ("rules:\n- align: round", ":2: .*add align_gpus"),

@@ -1,18 +1,18 @@
 """The policy file: what is simulated, what `tune` writes and what becomes the submit filter."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
-from ruamel.yaml.comments import CommentedSeq
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from rackwise.formats.text import read_text
-from rackwise.formats.yaml_files import Schema, dump_yaml, line_of, parse_yaml, validate
+from rackwise.formats.yaml_files import Schema, line_of, parse_yaml, validate
 from rackwise.model.errors import InputError, suggest
+from rackwise.model.layout import block_size_problem
 from rackwise.model.policy import BUILT_IN_POLICIES, PlacerName, Policy, Rule
 
 VERSION = 1
@@ -20,6 +20,14 @@ MAX_BYTES = 2**16
 MAX_NAME = 64
 _NAME = re.compile(rf"[A-Za-z0-9][A-Za-z0-9._+-]{{0,{MAX_NAME - 1}}}")
 
+
+def _known(version: int) -> int:
+    if version != VERSION:
+        raise ValueError(f"this rackwise reads version {VERSION}, not {version}; upgrade rackwise")
+    return version
+
+
+Version = Annotated[int, AfterValidator(_known)]
 Size = Annotated[int, Field(ge=1, le=1_000_000, strict=True)]
 
 
@@ -46,7 +54,7 @@ class _RuleEntry(Schema):
 
 
 class _PolicyFile(Schema):
-    version: Literal[1] = 1
+    version: Version = VERSION
     name: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
     placer: PlacerName = "block"
     block_sizes: tuple[Size, ...] = ()
@@ -67,12 +75,8 @@ class _PolicyFile(Schema):
     @field_validator("block_sizes")
     @classmethod
     def _slurm_accepts(cls, sizes: tuple[int, ...]) -> tuple[int, ...]:
-        for smaller, size in pairwise(sizes):
-            if size <= smaller or size % smaller or (size // smaller).bit_count() != 1:
-                raise ValueError(
-                    f"{size} is not {smaller} times 2, 4, 8..., as Slurm requires; "
-                    "sizes count nodes, not GPUs, as in [18, 144]"
-                )
+        if problem := block_size_problem(sizes):
+            raise ValueError(problem)
         return sizes
 
 
@@ -94,7 +98,6 @@ def parse_policy(text: str, source: str) -> Policy:
     document = parse_yaml(text, source)
     if not isinstance(document, dict):
         raise InputError(f"{source}:1: not a policy; write keys such as 'version: 1' and 'rules:'")
-    check_version(document, source)
     entry = validate(document, _PolicyFile, source)
     rules = tuple(rule.to_rule() for rule in entry.rules)
     if (hidden := _first_hidden(rules)) is not None:
@@ -110,16 +113,6 @@ def parse_policy(text: str, source: str) -> Policy:
         forbid_segments=entry.forbid_segments,
         keep_need=entry.keep_need,
     )
-
-
-def check_version(document: dict[str, Any], source: str) -> None:
-    """Run before validation, or a newer file would be blamed for its new keys."""
-    version = document.get("version")
-    if isinstance(version, int) and version > VERSION:
-        raise InputError(
-            f"{source}:{line_of(document, ['version'])}: version {version} is newer than this "
-            f"rackwise reads ({VERSION}); upgrade rackwise"
-        )
 
 
 def name_from_file(path: Path) -> str:
@@ -155,8 +148,12 @@ def policy_document(policy: Policy) -> dict[str, Any]:
 
 
 def dump_policy(policy: Policy) -> str:
-    document = {key: value for key, value in policy_document(policy).items() if value != []}
-    for key in document.keys() & {"block_sizes", "forbid_segments"}:
-        document[key] = CommentedSeq(document[key])
-        document[key].fa.set_flow_style()
-    return dump_yaml(document)
+    """The file's text, with one line a rule, so that a diff shows which rule changed."""
+    document = policy_document(policy) | {"name": json.dumps(policy.name)}
+    rules = document.pop("rules")
+    lines = [f"{key}: {value}" for key, value in document.items() if value != []]
+    lines += ["rules:"] * bool(rules)
+    for rule in rules:
+        settings = ", ".join(f"{key}: {str(value).lower()}" for key, value in rule.items())
+        lines.append(f"  - {{{settings}}}")
+    return "\n".join(lines) + "\n"

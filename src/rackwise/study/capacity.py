@@ -2,17 +2,21 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import gcd
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rackwise.model.cluster import Cluster
+from rackwise.model.hostlist import expand_hosts
+
 RackSizes = Mapping[int, int]  # how many racks there are of each size
 
 MAX_RESERVED_NODES = 250_000
-_DRAWN_NODES = 2_000_000
+_DRAWN_NODES = 4_000_000
+_MOMENTS = 200
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,17 @@ class Capacity:
     job_nodes: int | None
     probability: float
     job: dict[int, JobCapacity]
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What the failure of one rack stops, over all racks and many moments of a schedule."""
+
+    policy: str
+    jobs_mean: float
+    jobs_most: int
+    gpus_mean: float  # all the GPUs of those jobs, in any rack
+    gpus_most: int
 
 
 def plan_capacity(
@@ -141,3 +156,25 @@ def jobs_hit(nodes: int, segment: int, rack_size: int) -> float:
     """The mean number of jobs in a rack, where jobs of one size fill rack after rack."""
     in_rack, in_job = rack_size // segment, nodes // segment
     return 1 + (in_rack - gcd(in_rack, in_job)) / in_job
+
+
+def rack_reach(
+    cluster: Cluster,
+    policy: str,
+    jobs: Iterable[tuple[float, float, int, str]],
+    window: tuple[float, float],
+) -> Reach:
+    """Measure a schedule, given as each job's start, end, GPUs and host list."""
+    moments = np.linspace(*window, _MOMENTS)
+    hit, stopped = np.zeros((2, _MOMENTS, len(cluster.racks)), dtype=np.int64)
+    for start, end, gpus, hosts in jobs:
+        first, last = moments.searchsorted([start, end])
+        if first < last:
+            racks = list({cluster.rack_of[n] for n in expand_hosts(hosts) if n in cluster.rack_of})
+            hit[first:last, racks] += 1
+            stopped[first:last, racks] += gpus
+    real = [bool(rack.nodes) for rack in cluster.racks]
+    hit, stopped = hit[:, real], stopped[:, real]
+    return Reach(
+        policy, float(hit.mean()), int(hit.max()), float(stopped.mean()), int(stopped.max())
+    )

@@ -1,0 +1,103 @@
+"""`rackwise tune`."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from rackwise.cli.common import ClusterSource, Json, TopologyName, print_json
+from rackwise.formats.policy_file import dump_policy, load_policy, name_from_file
+from rackwise.formats.text import write_atomically
+from rackwise.formats.traces.reader import load_trace
+from rackwise.model.errors import InputError
+from rackwise.slurm.sources import open_cluster
+from rackwise.study.results import Backfill, Options
+from rackwise.study.scenario import build_scenario
+from rackwise.study.tuning.goal import Effort, Goal
+from rackwise.study.tuning.tuner import tune
+from rackwise.views.counter import counter
+from rackwise.views.terminal import show, warn
+from rackwise.views.tuning import tuning_json, tuning_report
+
+GoalFlags = Annotated[Goal | None, Parameter(name="*", group="What counts as better")]
+EffortFlags = Annotated[Effort | None, Parameter(name="*", group="The search")]
+
+
+def run(
+    *,
+    out: Path,
+    cluster: ClusterSource = "gb200:278",
+    trace: Path | None = None,
+    policy: str = "block",
+    workload: str | None = None,
+    load: float | None = None,
+    down_share: float | None = None,
+    backfill: Backfill = "slurm",
+    slowdown: float = 0,
+    partition: str | None = None,
+    topology: TopologyName = None,
+    fields: str | None = None,
+    cpus_per_node: int = 1,
+    seed: int = 1,
+    goal: GoalFlags = None,
+    effort: EffortFlags = None,
+    json: Json = False,
+) -> None:
+    """Search segment rules, alignment and block sizes for a policy that beats the present one.
+
+    Parameters
+    ----------
+    out
+        The policy file to write. If nothing better is found, it gets the present rules.
+    trace
+        The site's jobs. Without it they are generated.
+    policy
+        The present policy: a built-in one or a file.
+    workload
+        A built-in job mix or a workload file, to generate the jobs from.
+    load
+        Rescale the jobs to this offered load, such as 0.9.
+    down_share
+        Let nodes fail so that this share of them is down.
+    backfill
+        The scheduler under which the winner is checked.
+    slowdown
+        Stretch run times by the modelled penalty for placement, times this.
+    partition
+        Use only this partition's jobs and nodes.
+    fields
+        The columns of a sacct dump with no header, as 'A|B|C'.
+    cpus_per_node
+        For an SWF trace whose processors are CPUs.
+    seed
+        For generated jobs, failures and the search.
+    """
+    _check_out(out, trace)
+    present, hardware = load_policy(policy), open_cluster(cluster, topology)
+    if partition and (hardware.partitions or not trace):
+        hardware = hardware.partition(partition)
+    jobs = trace and load_trace(trace, partition=partition, fields=fields, cpus_per_node=cpus_per_node)
+    options = Options(backfill=backfill, slowdown=slowdown)
+    scenario = build_scenario(
+        hardware, jobs, spec=workload, load=load, down_share=down_share, seed=seed, options=options
+    )
+    with counter("policies") as progress:
+        tuning = tune(scenario, present, goal, effort, name=name_from_file(out), progress=progress)
+    if tuning.better or out.resolve() != Path(policy).resolve():
+        write_atomically(out, dump_policy(replace(tuning.better or present, name=name_from_file(out))))
+    if json:
+        print_json(tuning_json(tuning))
+    else:
+        show(*tuning_report(tuning))
+    warn(f"{out} has the {'better policy' if tuning.better else 'present rules, unchanged'}.")
+
+
+def _check_out(out: Path, trace: Path | None) -> None:
+    """Before the search, whose result would otherwise be lost."""
+    folder = next(parent for parent in out.absolute().parents if os.path.lexists(parent))
+    if os.path.isdir(out) or not (folder.is_dir() and os.access(folder, os.W_OK)):  # noqa: PTH112
+        raise InputError(f"{out}: cannot write a file there; give another --out")
+    if trace and out.resolve() == trace.resolve():
+        raise InputError(f"{out} is the trace, which would be lost; give another --out")

@@ -1,0 +1,82 @@
+"""The sweep file: a grid of policies, loads, failure rates and seeds."""
+
+from collections.abc import Collection
+from math import prod
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from rackwise.formats.policy_file import Version
+from rackwise.formats.text import read_text
+from rackwise.formats.yaml_files import Schema, parse_yaml, validate
+from rackwise.model.errors import InputError
+
+MAX_BYTES = 2**18
+MAX_RUNS = 100_000
+
+_Value = TypeVar("_Value")
+# One value stands for a list of one.
+Axis = Annotated[
+    list[_Value],
+    Field(min_length=1),
+    BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
+]
+
+
+class SweepFile(Schema):
+    """An axis that is left out keeps the workload's own value."""
+
+    version: Version = 1
+    cluster: str = "gb200:278"
+    topology: str | None = None
+    partition: str | None = None
+    trace: str | None = None
+    fields: str | None = None
+    cpus_per_node: Annotated[int, Field(ge=1)] = 1
+    workload: str | None = None
+    policies: Axis[str]
+    loads: Axis[Annotated[float, Field(ge=0.001, le=100)] | None] = Field(default=[None])
+    down_shares: Axis[Annotated[float, Field(ge=0, le=0.9)] | None] = Field(default=[None])
+    failure_rates: Axis[Annotated[float, Field(ge=0, le=400)] | None] = Field(default=[None])
+    slowdowns: Axis[Annotated[float, Field(ge=0, le=100)]] = Field(default=[0.0])
+    seeds: Axis[Annotated[int, Field(ge=0, lt=2**63)]] = Field(default=[1, 2, 3, 4, 5])
+    backfill: Literal["slurm", "easy", "none"] = "slurm"
+    backfill_depth: Annotated[int, Field(ge=1, le=10**6)] | None = None
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _count_from_one(cls, seeds: Any) -> Any:
+        if isinstance(seeds, int) and not 1 <= seeds <= MAX_RUNS:
+            raise ValueError(f"give a count from 1 to {MAX_RUNS:,}, or a list of seeds")
+        return list(range(1, seeds + 1)) if isinstance(seeds, int) else seeds
+
+    @field_validator("policies", "loads", "down_shares", "failure_rates", "slowdowns", "seeds")
+    @classmethod
+    def _no_repeats(cls, values: list[Any]) -> list[Any]:
+        if len(set(values)) < len(values):
+            raise ValueError("a value is given twice; drop one")
+        return values
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        if self.trace and self.workload:
+            raise ValueError("trace and workload both give the jobs; drop one of them")
+        axes = (self.policies, self.loads, self.down_shares, self.failure_rates, self.slowdowns)
+        if (runs := prod(map(len, axes)) * len(self.seeds)) > MAX_RUNS:
+            raise ValueError(f"{runs:,} runs are over the limit of {MAX_RUNS:,}; split the sweep")
+        return self
+
+
+def load_sweep(path: Path) -> SweepFile:
+    document = parse_yaml(read_text(path, limit=MAX_BYTES), str(path))
+    if not isinstance(document, dict):
+        raise InputError(f"{path}:1: not a sweep; write keys such as 'version: 1' and 'policies:'")
+    return validate(document, SweepFile, str(path))
+
+
+def beside(sweep: Path, source: str, built_in: Collection[str] = ()) -> str:
+    """Paths in a sweep file start from its folder. Names of built-in things stay as they are."""
+    path = sweep.parent / Path(source).expanduser()
+    is_name = source.lower() in built_in or (path.name == path.stem == source and not path.exists())
+    return source if is_name else str(path)

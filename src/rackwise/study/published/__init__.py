@@ -1,0 +1,1 @@
+"""The built-in study, which puts published claims to the test."""

@@ -1,0 +1,91 @@
+"""Optuna proposes points of the space, and simulations score them."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import asinh
+from typing import Any
+
+from rackwise.model.errors import needs_extra
+from rackwise.model.policy import Policy
+from rackwise.study.figures import Figures
+from rackwise.study.parallel import cores
+from rackwise.study.tuning.goal import Breach, Goal, Objective, gain
+from rackwise.study.tuning.replays import Replays
+from rackwise.study.tuning.space import Point, Space
+
+with needs_extra("tune"):
+    import optuna
+
+_LEAST_BATCH = 4
+_PATIENCE = 60  # proposals in a row that were all tried before
+
+
+@dataclass(frozen=True)
+class Candidate:
+    policy: Policy
+    point: Point
+    figures: Figures
+    gain: float
+    breaches: list[Breach]
+
+    @property
+    def score(self) -> float:
+        """Breaches cost more the larger they are, which leads the search back within the limits."""
+        return asinh(self.gain) - sum(1 + 10 * breach.excess for breach in self.breaches)
+
+    @property
+    def changes(self) -> int:
+        return sum(choice != 0 for choice in self.point.values())
+
+
+@dataclass(frozen=True)
+class Judge:
+    goal: Goal
+    objective: Objective
+    present: Figures
+
+    def __call__(self, policy: Policy, point: Point, figures: Figures) -> Candidate:
+        gained = gain(self.objective, figures, self.present)
+        return Candidate(policy, point, figures, gained, self.goal.breaches(figures, self.present))
+
+
+def search(
+    space: Space,
+    jobs: Replays,
+    judge: Judge,
+    *,
+    name: str,
+    trials: int,
+    deadline: float,
+    progress: Callable[[int, int], None],
+) -> list[Candidate]:
+    """Up to `trials` distinct policies, the best first."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    sampler = optuna.samplers.TPESampler(seed=jobs.scenario.seed % 2**32, constant_liar=True)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    open_choices = {key: len(choices) for key, choices in space.choices.items() if len(choices) > 1}
+    for point in space.starting_points():
+        study.enqueue_trial({key: point.get(key, 0) for key in open_choices})
+
+    def ask() -> tuple[Any, Point]:
+        trial = study.ask()
+        return trial, {k: trial.suggest_categorical(k, range(n)) for k, n in open_choices.items()}
+
+    tried: dict[Policy, Candidate] = {}
+    repeats, most = 0, min(trials, len(space))
+    while len(tried) < most and repeats < _PATIENCE and time.monotonic() < deadline:
+        size = min(max(_LEAST_BATCH, jobs.workers or cores()), most - len(tried))
+        batch = [(t, point, space.policy(point, name)) for t, point in (ask() for _ in range(size))]
+        new = {policy: point for _, point, policy in batch if policy not in tried}
+        repeats = 0 if new else repeats + size
+        for (policy, point), figures in zip(
+            new.items(), jobs.run_each(list(new), deadline), strict=True
+        ):
+            if figures:
+                tried[policy] = judge(policy, point, figures)
+        for trial, _, policy in batch:
+            if policy in tried:
+                study.tell(trial, tried[policy].score)
+        progress(len(tried), most)
+    return sorted(tried.values(), key=lambda found: (-found.score, found.changes))

@@ -1,0 +1,125 @@
+"""What `tune` and `retune` print."""
+
+from dataclasses import asdict
+from typing import Any
+
+from rich.console import RenderableType
+
+from rackwise.formats.policy_file import dump_policy, policy_document
+from rackwise.model.policy import Policy, Rule
+from rackwise.model.wording import count, duration, listing
+from rackwise.study.figures import CLASS_WAIT
+from rackwise.study.tuning.goal import MEASURES
+from rackwise.study.tuning.tuner import Check, Tuning
+from rackwise.views import comparison
+from rackwise.views.comparison import COLUMNS, Column
+from rackwise.views.terminal import printable, table
+
+_TRADED = ("occupancy", "wait_mean", "wait_large", "nvlink_whole", "spread")
+
+
+def verdict(tuning: Tuning) -> str:
+    check, figure = tuning.check, MEASURES[tuning.objective].figure
+    column, nothing = COLUMNS[figure], f"Nothing beats the present policy, {tuning.present.name}"
+    if not check:
+        tried = len(tuning.candidates)
+        return f"{nothing}: of {tried:,} tried, none improves {column.title} within the limits."
+    if check.objections:
+        return f"{nothing}. The best one found failed on unseen jobs: {listing(check.objections)}."
+    old, new = (column.value(s.mean(figure)) for s in (check.present, check.candidate))
+    return (
+        f"Found a better policy than {tuning.present.name}: on unseen jobs, {column.title} goes "
+        f"from {old} to {new}, within the limits."
+    )
+
+
+def tuning_report(tuning: Tuning) -> list[RenderableType]:
+    parts: list[RenderableType] = [verdict(tuning), ""]
+    if tuning.better:
+        parts.append(dump_policy(tuning.better))
+    if tuning.check:
+        parts += _check_report(tuning, tuning.check)
+    return [*parts, *_trade_offs(tuning), *map(printable, tuning.notes)]
+
+
+def _check_report(tuning: Tuning, check: Check) -> list[RenderableType]:
+    old, new = check.present, check.candidate
+    columns = {name: COLUMNS[name] for name in comparison.shown([old, new])} | {
+        name: Column(f"wait, {name.removeprefix(CLASS_WAIT)}", duration, duration)
+        for name in old.figures
+        if name.startswith(CLASS_WAIT)
+    }
+    columns.pop("wait_large", None)
+    rows = (
+        (title, value(old.mean(n)), value(new.mean(n)), comparison.change(new.differences.get(n), size))
+        for n, (title, value, size) in columns.items()
+    )
+    parts: list[RenderableType] = [
+        f"The last {count(tuning.unseen_jobs, 'job')}, which the search never saw, in "
+        f"{count(check.replays, 'replay')} with --backfill {check.backfill}. "
+        "± is a 95% interval; * if it excludes zero.\n",
+        table(("", "present", "candidate", "change"), rows),
+        "",
+    ]
+    if check.rankings:
+        ranked = comparison.rankings_table(check.rankings)
+        parts += [f"{comparison.PREDICTION} {comparison.ranking_verdict(check.rankings)}\n"]
+        parts += [table(ranked.header, ranked.rows, left=ranked.left), ""]
+    return parts
+
+
+def _trade_offs(tuning: Tuning) -> list[RenderableType]:
+    front = [tuning.baseline, *tuning.trade_offs()]
+    names = [name for name in _TRADED if tuning.baseline.figures.get(name) is not None]
+    rows = ([at, *(COLUMNS[n].value(c.figures[n]) for n in names)] for at, c in enumerate(front))
+    return [
+        f"Trade-offs among the {len(tuning.candidates):,} policies tried, on the first "
+        f"{count(tuning.tuned_jobs, 'job')} with --backfill {tuning.search_backfill}:\n",
+        table(("", *(COLUMNS[name].title for name in names)), rows),
+        "",
+        *(
+            f"{at}: {'the present policy' if c is tuning.baseline else _in_brief(c.policy)}"
+            + (f"\n   over a limit: {max(c.breaches).message}" if c.breaches else "")
+            for at, c in enumerate(front)
+        ),
+        "",
+    ]
+
+
+def _in_brief(policy: Policy) -> str:
+    def rule_text(rule: Rule) -> str:
+        words = (
+            f"{rule.min_nodes}{f'-{rule.max_nodes}' if rule.max_nodes else '+'} nodes",
+            rule.segment and f"segment {rule.segment}",
+            rule.consolidate and "consolidated",
+            rule.align == "round" and f"rounded to {rule.align_gpus} GPUs",
+        )
+        return " ".join(word for word in words if isinstance(word, str))
+
+    parts = [rule_text(rule) for rule in policy.rules] or ["no rules"]
+    parts += [f"block sizes {list(policy.block_sizes)}"] * bool(policy.block_sizes)
+    parts += [f"segments {list(policy.forbid_segments)} forbidden"] * bool(policy.forbid_segments)
+    return "; ".join(parts)
+
+
+def tuning_json(tuning: Tuning) -> dict[str, Any]:
+    check = tuning.check
+    return {
+        "improved": tuning.better is not None,
+        "verdict": verdict(tuning),
+        "objective": tuning.objective,
+        "policy": policy_document(tuning.better or tuning.present),
+        "trials": len(tuning.candidates),
+        "tuned_jobs": tuning.tuned_jobs,
+        "unseen_jobs": tuning.unseen_jobs,
+        "hold_out": asdict(check) | {"policy": policy_document(check.policy)} if check else None,
+        "trade_offs": [
+            {
+                "policy": policy_document(candidate.policy),
+                "figures": candidate.figures,
+                "breaches": [breach.message for breach in candidate.breaches],
+            }
+            for candidate in (tuning.baseline, *tuning.trade_offs())
+        ],
+        "notes": tuning.notes,
+    }
