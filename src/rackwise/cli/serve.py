@@ -1,0 +1,91 @@
+"""`rackwise serve`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from rackwise.cli.logs import log_to_stderr
+from rackwise.model.errors import InputError, needs_extra
+from rackwise.views.terminal import warn
+
+if TYPE_CHECKING:
+    from rackwise.services.monitor import Monitor
+
+
+def run(
+    *,
+    config: Annotated[Path | None, Parameter(alias="-c")] = None,
+    port: int | None = None,
+    host: str | None = None,
+    models: Path | None = None,
+    cluster: str | None = None,
+    demo: bool = False,
+    token_file: Path | None = None,
+    no_auth: bool = False,
+) -> None:
+    """Serve the live page, metrics and Topograph's API.
+
+    Parameters
+    ----------
+    config
+        A configuration file. Topograph's is read as it is.
+    port
+        The port, in place of the file's; otherwise 49021. With 0, any free one.
+    host
+        The address to listen on; otherwise 127.0.0.1. Beyond loopback, callers must authenticate.
+    models
+        The folder in which a request's modelFileName is looked up.
+    cluster
+        What the live page shows: 'live' for Slurm, 'kube', a file, or a preset such as gb200:32.
+    demo
+        Show a simulated cluster at work.
+    token_file
+        A file with the token that callers must send.
+    no_auth
+        Let anyone who reaches the address call the server.
+    """
+    with needs_extra("server"):
+        from rackwise.server.app import build_app
+        from rackwise.server.listener import Listener
+        from rackwise.services.generation.config import ServerConfig
+        from rackwise.services.generation.service import Generator
+        from rackwise.services.lenient import read_settings
+
+    log_to_stderr()
+    if models and not models.is_dir():
+        raise InputError(f"{models}: no such folder; give --models a folder of model files")
+    settings = read_settings(config, ServerConfig) if config else ServerConfig()
+    http = _given(host=host, port=port)
+    auth = _given(token_file=token_file, disabled=no_auth or None)
+    sections = {
+        "http": settings.http.model_copy(update=http),
+        "auth": settings.auth.model_copy(update=auth),
+    }
+    settings = settings.model_copy(update=sections)
+    settings.export_env()
+    listener = Listener(build_app(Generator(settings, models), _monitor(cluster, demo)), settings)
+    warn(f"Serving on {listener.url}")
+    listener.run()
+
+
+def _given(**flags: Any) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def _monitor(cluster: str | None, demo: bool) -> "Monitor | None":
+    from rackwise.services.monitor import Monitor
+    from rackwise.services.sources import LIVE_SOURCES, snapshot_reader
+
+    if cluster and demo:
+        raise InputError("--demo brings its own cluster; leave out --cluster or --demo")
+    if demo:
+        from rackwise.services.demo import demo_reader
+
+        return Monitor(demo_reader(), interval=2)
+    if not cluster:
+        return None
+    read = snapshot_reader(cluster)
+    if cluster not in LIVE_SOURCES:
+        read()  # a scheduler may come back, but a mistyped path will not
+    return Monitor(read, interval=10)

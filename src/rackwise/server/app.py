@@ -1,0 +1,128 @@
+"""The routes: Topograph's API, health, metrics and the live page."""
+
+import re
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import ExitStack, asynccontextmanager
+
+from fastapi import APIRouter, FastAPI
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+
+from rackwise.server.access import Gate, is_loopback
+from rackwise.services.generation.queue import Answer
+from rackwise.services.generation.request import MAX_BODY_BYTES
+from rackwise.services.generation.service import Generator
+from rackwise.services.monitor import Monitor
+
+METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
+NO_PAGE = """\
+rackwise is serving /v1/generate, /v1/topology, /v1/lookup, /metrics and /healthz.
+For the live page, start it with --cluster (live, kube, a file or a preset), or with --demo.
+"""
+
+
+def build_app(generator: Generator, monitor: Monitor | None = None) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with generator.running(), ExitStack() as stack:
+            if monitor:
+                stack.enter_context(monitor)
+            yield
+
+    app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
+    app.include_router(_api(generator))
+    if monitor:
+        from rackwise.server.gauges import ClusterCollector
+        from rackwise.server.page import page_router
+
+        app.include_router(page_router(monitor))
+        generator.metrics.registry.register(ClusterCollector(monitor))
+    else:
+        app.get("/", response_class=PlainTextResponse)(lambda: NO_PAGE)
+    app.exception_handler(HTTPException)(_plain_error)
+    app.middleware("http")(_guarded_and_timed(generator, Gate(generator.config)))
+    return app
+
+
+def _api(generator: Generator) -> APIRouter:
+    router = APIRouter()
+
+    @router.api_route("/v1/generate", methods=METHODS)
+    async def generate(request: Request) -> Response:
+        return _reply(await run_in_threadpool(generator.generate, await _posted(request)))
+
+    @router.api_route("/v1/lookup", methods=METHODS)
+    async def lookup(request: Request) -> Response:
+        return _reply(await run_in_threadpool(generator.look_up, await _posted(request)))
+
+    @router.api_route("/v1/topology", methods=METHODS)
+    async def topology(request: Request) -> Response:
+        if request.method != "GET":
+            raise HTTPException(405, "invalid request method")
+        if not (uid := request.query_params.get("uid")):
+            raise HTTPException(400, "must specify request uid")
+        return _reply(generator.result(uid))
+
+    @router.api_route("/healthz", methods=METHODS)
+    async def healthz() -> Response:
+        return PlainTextResponse("OK\n")
+
+    @router.get("/metrics")
+    def metrics() -> Response:
+        text = generate_latest(generator.metrics.registry)
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return router
+
+
+async def _posted(request: Request) -> bytes:
+    if request.method != "POST":
+        raise HTTPException(405, "Invalid request method")
+    too_large = HTTPException(413, f"the body is over the limit of {MAX_BODY_BYTES >> 20} MiB")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                raise too_large
+    except ClientDisconnect:
+        raise HTTPException(400, "the body was cut short") from None
+    return bytes(body)
+
+
+def _reply(answer: Answer) -> Response:
+    body = answer.text.encode(errors="replace")
+    return PlainTextResponse(body, answer.status, {"X-Content-Type-Options": "nosniff"})
+
+
+def _plain_error(_: Request, error: HTTPException) -> Response:
+    text = "404 page not found" if error.status_code == 404 else error.detail
+    return _reply(Answer(error.status_code, f"{text}\n"))
+
+
+Handler = Callable[[Request], Awaitable[Response]]
+
+
+def _guarded_and_timed(
+    generator: Generator, gate: Gate
+) -> Callable[[Request, Handler], Awaitable[Response]]:
+    async def handle(request: Request, handler: Handler) -> Response:
+        started = time.monotonic()
+        response = gate.refusal(request) or await handler(request)
+        version = request.scope["http_version"]
+        generator.metrics.http.labels(
+            request.method if request.method in METHODS else "other",
+            getattr(request.scope.get("route"), "path", "other"),
+            f"HTTP/{version}" if re.fullmatch(r"1\.[01]", version) else "other",
+            "loopback" if request.client and is_loopback(request.client.host) else "remote",
+            response.status_code,
+        ).observe(time.monotonic() - started)
+        return response
+
+    return handle

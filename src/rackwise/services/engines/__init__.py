@@ -1,0 +1,1 @@
+"""Topograph's engines: each publishes a discovered fabric in one form."""

@@ -1,0 +1,62 @@
+"""What all engines share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, TypeVar
+
+from rackwise.discovery.errors import BadParameters
+from rackwise.discovery.fabric import Fabric
+from rackwise.discovery.query import Region
+from rackwise.model.errors import InputError
+from rackwise.model.shrinkage import Extent, sharp_loss
+from rackwise.services.lenient import Lenient, parse_params
+
+OK = "OK\n"
+
+
+class Refused(InputError):
+    """The result would do harm, so the old one stays. Trying again at once will not help."""
+
+
+class EngineParams(Lenient):
+    allow_shrink: bool = False
+    dry_run: bool = False  # answer with the diff, and write nothing
+
+
+@dataclass(frozen=True)
+class Source:
+    """The provider, as far as an engine needs it to tell which instance a node is."""
+
+    name: str
+    params: Mapping[str, Any] | None = None
+    credentials: Mapping[str, Any] | None = field(default=None, repr=False)
+
+
+Params = TypeVar("Params", bound=EngineParams)
+
+
+class Engine(Generic[Params]):
+    """One run. Making it checks the params; nothing is touched before `find_nodes`."""
+
+    schema: ClassVar[type[EngineParams]]
+
+    def __init__(self, params: Mapping[str, Any] | None) -> None:
+        self.params: Params = parse_params(params, self.schema)  # type: ignore[assignment]
+
+    def find_nodes(self, source: Source) -> tuple[Region, ...]:
+        """The nodes to ask the provider about, when the request names none."""
+        raise BadParameters("this engine cannot find nodes; list them under `nodes`")
+
+    def publish(self, fabric: Fabric) -> str:
+        """Write the result where it belongs, and return the body of the answer."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        pass
+
+    def guard(self, target: object, old: Extent, new: Extent) -> None:
+        if not self.params.allow_shrink and (reason := sharp_loss(old, new)):
+            raise Refused(
+                f"left {target} unchanged: {reason}; "
+                "if that is right, set the engine parameter allowShrink to true"
+            )

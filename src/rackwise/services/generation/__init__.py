@@ -1,0 +1,1 @@
+"""From a request for a topology to its result: configuration, permissions, queue and run."""

@@ -1,0 +1,73 @@
+"""The API's metrics. Every label takes its values from a bounded set."""
+
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+MAX_MISSING = 1000  # series of missing nodes for each provider
+_RUN = ("provider", "engine")
+_RUN_BUCKETS = (1, 2.5, 5, 7.5, 10, 12.5, 15, 17.5, 20, 25, 30)
+
+
+class Metrics(Collector):
+    def __init__(self) -> None:
+        self.registry = own = CollectorRegistry()
+        self._missing: dict[str, Sequence[str]] = {}
+        own.register(self)
+        release = Gauge("topograph_version", "The running release.", ["version"], registry=own)
+        release.labels(version("rackwise")).set(1)
+        self.http = Histogram(
+            "topograph_http_request_duration_seconds",
+            "Time to answer an HTTP request.",
+            ["method", "path", "proto", "from", "status"],
+            registry=own,
+        )
+        self.attempts = Histogram(
+            "topograph_request_duration_seconds",
+            "Time of one attempt to generate a topology.",
+            [*_RUN, "status"],
+            buckets=_RUN_BUCKETS,
+            registry=own,
+        )
+        self.invalid = Counter(
+            "topograph_validation_error_total", "Requests turned down.", ["type"], registry=own
+        )
+        self.provider_seconds = Histogram(
+            "rackwise_provider_duration_seconds",
+            "Time that a provider took over all its calls.",
+            ["provider"],
+            buckets=_RUN_BUCKETS,
+            registry=own,
+        )
+        self.failing = Gauge(
+            "rackwise_generation_failing", "1 if the last attempt failed.", _RUN, registry=own
+        )
+        self.last_success = Gauge(
+            "rackwise_generation_last_success_timestamp_seconds",
+            "When a topology was last generated.",
+            _RUN,
+            registry=own,
+        )
+
+    def set_missing(self, provider: str, nodes: Sequence[str]) -> None:
+        self._missing = self._missing | {provider: nodes}
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        each = GaugeMetricFamily(
+            "topograph_missing_topology",
+            "1 for a node that the last run could not place.",
+            labels=["provider", "node"],
+        )
+        total = GaugeMetricFamily(
+            "rackwise_unplaced_nodes",
+            "Nodes that the last run could not place.",
+            labels=["provider"],
+        )
+        for provider, nodes in self._missing.items():
+            total.add_metric([provider], len(nodes))
+            for node in nodes[:MAX_MISSING]:
+                each.add_metric([provider, ascii(node[:255])[1:-1]], 1)
+        yield from (each, total)

@@ -1,0 +1,132 @@
+"""Requests wait, merge with their like, run, are retried, and leave a result.
+
+A request is waiting, running, both (it came again during its run), or done.
+"""
+
+import logging
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+log = logging.getLogger(__name__)
+
+HISTORY = 100
+MAX_WAITING = 100
+WORKERS = 4
+RETRY_WAITS = (2.0, 4.0, 8.0, 16.0)
+RETRIED = frozenset({408, 429, 500, 502, 503, 504})
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Work:
+    id: str
+    lane: str  # work in one lane writes to the same place, so it runs in turn, retries included
+    attempt: Callable[[], Answer]
+
+
+@dataclass(frozen=True)
+class _Waiting:
+    work: Work
+    due: float
+    latest: float
+
+
+class QueueFull(Exception):
+    """Too many different requests are waiting."""
+
+
+class RequestQueue:
+    """Work starts `delay` after its last submission, and at most `max_delay` after its first."""
+
+    def __init__(
+        self, delay: float, max_delay: float, retry_waits: Sequence[float] = RETRY_WAITS
+    ) -> None:
+        self._delay, self._max_delay, self._retry_waits = delay, max_delay, retry_waits
+        self._waiting: dict[str, _Waiting] = {}
+        self._running: dict[str, str] = {}  # each busy lane's request
+        self._done: OrderedDict[str, Answer] = OrderedDict()
+        self._changed = threading.Condition()
+        self._stopping = threading.Event()
+        self._workers = [threading.Thread(target=self._serve, daemon=True) for _ in range(WORKERS)]
+
+    def start(self) -> None:
+        for worker in self._workers:
+            worker.start()
+
+    def stop(self, grace: float = 20) -> None:
+        """Drop what waits, and give what runs some seconds to finish its writes."""
+        self._stopping.set()
+        with self._changed:
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: not self._running, grace)
+
+    def submit(self, work: Work) -> None:
+        now = time.monotonic()
+        with self._changed:
+            earlier = self._waiting.get(work.id)
+            if earlier is None and len(self._waiting) >= MAX_WAITING:
+                raise QueueFull
+            latest = earlier.latest if earlier else now + self._max_delay
+            self._waiting[work.id] = _Waiting(work, min(now + self._delay, latest), latest)
+            self._done.pop(work.id, None)
+            self._changed.notify_all()
+
+    def record(self, request_id: str, answer: Answer) -> None:
+        with self._changed:
+            self._done[request_id] = answer
+            self._done.move_to_end(request_id)
+            while len(self._done) > HISTORY:
+                self._done.popitem(last=False)
+
+    def answer(self, request_id: str) -> Answer:
+        with self._changed:
+            if request_id in self._waiting or request_id in self._running.values():
+                return Answer(202, f"request ID {request_id} has been created\n")
+            if request_id not in self._done:
+                return Answer(404, f"request ID {request_id} not found\n")
+            self._done.move_to_end(request_id)
+            return self._done[request_id]
+
+    def _serve(self) -> None:
+        while work := self._take():
+            answer = self._run(work)
+            with self._changed:
+                self.record(work.id, answer)
+                del self._running[work.lane]
+                self._changed.notify_all()
+
+    def _take(self) -> Work | None:
+        with self._changed:
+            while not self._stopping.is_set():
+                free = (w for w in self._waiting.values() if w.work.lane not in self._running)
+                first = min(free, key=lambda waiting: waiting.due, default=None)
+                if first and first.due <= time.monotonic():
+                    del self._waiting[first.work.id]
+                    self._running[first.work.lane] = first.work.id
+                    return first.work
+                self._changed.wait(first.due - time.monotonic() if first else None)
+        return None
+
+    def _run(self, work: Work) -> Answer:
+        answer = self._attempt(work)
+        for wait in self._retry_waits:
+            if answer.status not in RETRIED or self._stopping.wait(wait):
+                break
+            answer = self._attempt(work)
+        return answer
+
+    @staticmethod
+    def _attempt(work: Work) -> Answer:
+        try:
+            return work.attempt()
+        except Exception:  # a worker must outlive any fault
+            log.exception("request %s: internal error", work.id)
+            return Answer(500, "internal error; see the server's log\n")
