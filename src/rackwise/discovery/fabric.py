@@ -8,7 +8,8 @@ from functools import cached_property
 from itertools import pairwise
 
 from rackwise.discovery.errors import UpstreamFailure
-from rackwise.model.cluster import DEFAULT_GPUS, Cluster, Node, Rack
+from rackwise.formats.presets import SYSTEMS
+from rackwise.model.cluster import Cluster, Node, Rack
 from rackwise.model.errors import Finding, Severity
 from rackwise.model.hostlist import fold_sorted, name_order
 from rackwise.model.topology import Switch
@@ -37,6 +38,7 @@ class Fabric:
     # For each leaf that holds compute nodes, the physical switches that it stands for.
     rails: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
+    racks_known: bool = False  # NVLink has been asked, so leaves do not stand in for racks
 
     @cached_property
     def has_tiers(self) -> bool:
@@ -95,8 +97,7 @@ class Fabric:
             gpus = its.gpus or own.gpus
             instances.append(replace(own, domain=its.domain, sub_domain=its.sub_domain, gpus=gpus))
         instances += (replace(instance, tiers=()) for instance in racked.values())
-        # Leaves no longer stand in for racks: a source that knows has been asked.
-        return replace(self, instances=tuple(instances), rails={}).noting(*other.findings)
+        return replace(self, instances=tuple(instances), racks_known=True).noting(*other.findings)
 
     def check(self) -> None:
         """Refuse a result that no tree can hold."""
@@ -112,32 +113,43 @@ class Fabric:
                         f"{parent_of[child] or 'nothing'!r} and {parent or 'nothing'!r}"
                     )
 
-    def to_cluster(self, name: str = "cluster") -> Cluster:
+    def to_cluster(self, name: str = "cluster", system: str | None = None) -> Cluster:
         """A rack for each NVLink domain or, if none is known, for each set of rail leaves."""
         instances = sorted(self.instances, key=lambda instance: name_order(instance.name))
+        gpus = Counter(instance.gpus for instance in instances if instance.gpus).most_common(1)
+        system = system or ("hgx" if gpus and gpus[0][0] == 8 else "gb200")
+        hardware = SYSTEMS.get(system.lower(), SYSTEMS["gb200"])
         members: dict[str, list[str]] = defaultdict(list)
         for instance in instances:
-            if rack := self._rack_of(instance):
+            if rack := self._rack_of(instance, hardware.nodes_per_rack):
                 members[rack].append(instance.name)
         rack_names = _plain_names({rack: rack for rack in members})
+        usual = gpus[0][0] if gpus else hardware.gpus_per_node
         return Cluster(
-            nodes=tuple(
-                Node(i.name, DEFAULT_GPUS if i.gpus is None else i.gpus) for i in instances
-            ),
+            nodes=tuple(Node(i.name, usual if i.gpus is None else i.gpus) for i in instances),
             racks=tuple(Rack(rack_names[rack], tuple(nodes)) for rack, nodes in members.items()),
             switches=self._named_switches() if self.has_tiers else (),
             name=name,
+            system=system,
         )
 
-    def _rack_of(self, instance: Instance) -> str:
-        if self.has_domains:
+    def _rack_of(self, instance: Instance, rack_size: int) -> str:
+        if self.has_domains or self.racks_known or rack_size == 1:
             return instance.domain
         return instance.tiers[0] if instance.tiers and instance.tiers[0] in self.rails else ""
+
+    def named_rails(self) -> dict[str, list[str]]:
+        """For each leaf of `to_cluster`, the physical switches that it stands for."""
+        names = self._plain_switch_names(self.switches())
+        return {names[leaf]: list(own) for leaf, own in sorted(self.rails.items()) if leaf in names}
+
+    def _plain_switch_names(self, switches: Iterable[Switch]) -> dict[str, str]:
+        return _plain_names({s.name: self.switch_names.get(s.name, s.name) for s in switches})
 
     def _named_switches(self) -> tuple[Switch, ...]:
         """Slurm takes nodes or switches below a switch, so one with both gets a leaf of its own."""
         switches = self.switches()
-        names = _plain_names({s.name: self.switch_names.get(s.name, s.name) for s in switches})
+        names = self._plain_switch_names(switches)
         named = []
         for switch in switches:
             name, children = names[switch.name], tuple(names[c] for c in switch.children)

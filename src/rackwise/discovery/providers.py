@@ -32,9 +32,10 @@ class Provider:
     reader: str  # `module:function` in this package, from a Query to a Fabric
     extra: str = ""  # the optional dependency that the module imports
     knows_nodes: bool = False  # it need not be told which nodes there are
+    reads_files: bool = False  # it takes the parameter `input`
 
 
-_SIMULATED = Provider("simulated:read", knows_nodes=True)
+_SIMULATED = Provider("simulated:read", knows_nodes=True, reads_files=True)
 PROVIDERS = {
     "aws": Provider("aws:read", "aws"),
     "gcp": Provider("gcp:read", "gcp"),
@@ -44,10 +45,10 @@ PROVIDERS = {
     "nscale": Provider("nscale:read", "http"),
     "lambdai": Provider("lambdai:read", "http"),
     "netq": Provider("netq:read", "http"),
-    "infiniband": Provider("infiniband:read_saved", knows_nodes=True),
+    "infiniband": Provider("infiniband:read_saved", knows_nodes=True, reads_files=True),
     "infiniband-bm": Provider("infiniband:read_hosts"),
     "infiniband-k8s": Provider("kubernetes:read_infiniband", "kube"),
-    "nvidia-smi": Provider("nvidia_smi:read"),
+    "nvidia-smi": Provider("nvidia_smi:read", reads_files=True),
     "dra": Provider("kubernetes:read_labels", "kube"),
     "test": _SIMULATED,
     "aws-sim": _SIMULATED,
