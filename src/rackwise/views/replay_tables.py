@@ -1,0 +1,106 @@
+"""The tables of one simulation, as plain rows for the terminal or the report."""
+
+from collections.abc import Callable, Mapping
+
+from rackwise.model.wording import duration, percent
+from rackwise.study.replay import Replay, never_started
+from rackwise.study.results import Metrics, Waits
+from rackwise.views.comparison import Rows, ratio
+
+RECORDED = "recorded (real)"  # no policy can have this name
+Columns = Mapping[str, Callable[[Metrics], str]]
+_EMPTY = {"-", "0", "0.0%"}
+
+
+def summary(replay: Replay) -> Rows:
+    losses = any(m.goodput != m.occupancy for m in replay.metrics.values())
+    columns: Columns = {
+        "occupancy": lambda m: percent(m.occupancy),
+        "ceiling": lambda m: percent(m.ceiling),
+        "padding": lambda m: percent(m.padding),
+        "goodput (modelled)": lambda m: percent(m.goodput if losses else None),
+        "mean wait": lambda m: duration(m.wait_mean),
+        "NVLink-whole": lambda m: percent(m.nvlink_whole),
+        "spread": lambda m: ratio(m.spread),
+        "fragmentation": lambda m: percent(m.fragmentation),
+        "never start": lambda m: f"{never_started(m):,}",
+    }
+    telling = {
+        title: cell
+        for title, cell in columns.items()
+        if title == "occupancy" or not _EMPTY.issuperset(map(cell, replay.metrics.values()))
+    }
+    return _by_policy(replay, telling)
+
+
+def ceilings(replay: Replay) -> Rows:
+    columns: Columns = {
+        "ceiling": lambda m: percent(m.ceiling),
+        "offered load": lambda m: percent(m.offered_load),
+        "occupancy": lambda m: percent(m.occupancy),
+        "padding": lambda m: percent(m.padding),
+        "saturated": lambda m: "yes" if m.saturated else "no",
+    }
+    return _by_policy(replay, columns)
+
+
+def goodput(replay: Replay) -> Rows:
+    slowed = replay.scenario.options.slowdown
+    columns: Columns = {
+        "occupancy": lambda m: percent(m.occupancy),
+        "requeues": lambda m: f"{m.requeues:,}",
+        "lost to failures": lambda m: percent(m.lost_to_failures),
+        "lost to placement": lambda m: percent(m.lost_to_placement) if slowed else "not counted",
+        "goodput (modelled)": lambda m: percent(m.goodput),
+    }
+    return _by_policy(replay, columns)
+
+
+def waits_by_size(replay: Replay) -> dict[str, dict[str, Waits]]:
+    """By policy, then by size class. What the trace recorded comes last, if it has any."""
+    waits = {n: {c.label: c.waits for c in m.size_classes} for n, m in replay.metrics.items()}
+    classes = next(iter(replay.metrics.values())).size_classes
+    recorded = {c.label: c.recorded_waits for c in classes if c.recorded_waits}
+    return waits | ({RECORDED: recorded} if recorded else {})
+
+
+def mean_waits(replay: Replay) -> Rows:
+    waits = waits_by_size(replay)
+    sizes = next(iter(waits.values()))
+    rows = [
+        [name, *(duration(by_size[size].mean if size in by_size else None) for size in sizes)]
+        for name, by_size in waits.items()
+    ]
+    return Rows(["mean wait", *sizes], rows)
+
+
+def all_waits(replay: Replay) -> Rows:
+    waits = waits_by_size(replay)
+    rows = [
+        [
+            size,
+            name,
+            f"{w.jobs:,}",
+            *map(duration, (w.mean, w.median, w.p95)),
+            f"{w.never_started:,}",
+        ]
+        for size in next(iter(waits.values()))
+        for name, by_size in waits.items()
+        if (w := by_size.get(size))
+    ]
+    header = ["size", "policy", "jobs", "mean", "median", "95th percentile", "never start"]
+    return Rows(header, rows, left=2)
+
+
+def left_out(replay: Replay) -> Rows:
+    rows = [
+        [name, reason, f"{jobs:,}"]
+        for name, metrics in replay.metrics.items()
+        for reason, jobs in metrics.never_started.items()
+    ]
+    return Rows(["policy", "reason", "jobs"], rows, left=2)
+
+
+def _by_policy(replay: Replay, columns: Columns) -> Rows:
+    rows = [[name, *(cell(m) for cell in columns.values())] for name, m in replay.metrics.items()]
+    return Rows(["policy", *columns], rows)

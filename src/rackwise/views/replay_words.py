@@ -1,0 +1,183 @@
+"""What one simulation shows, in sentences that the terminal, the JSON and the report share."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from rackwise.model.policy import Policy, Rule
+from rackwise.model.wording import count, duration, listing, percent
+from rackwise.study.replay import Replay, never_started
+from rackwise.views.comparison import PREDICTION, ranking_verdict, ratio
+from rackwise.views.terminal import printable
+
+NOT_MODELLED = (
+    "Fair-share, QOS limits and preemption. Priority comes from age, size and a job's own.",
+    "Reservations, and dependencies beyond the moment at which a job became eligible.",
+    "The controller's own speed: a real one may try fewer jobs in a backfill pass.",
+    "Limits on CPUs and memory, and the time that prologs, epilogs and restarts take.",
+    "Time limits as deadlines: they guide backfill, but a job runs for as long as its work takes.",
+    "Jobs that slow one another on the network, and users who adapt to a policy.",
+)
+_PLACERS = {
+    "flat": "Ignores topology: any free nodes will do. It is the yardstick, not a proposal.",
+    "tree": "Slurm's topology/tree, which prefers nearby nodes but never waits for them.",
+    "block": "Slurm's topology/block, which waits until a job's segments fit whole into blocks.",
+    "compact": "Slurm's topology/block decides who starts, and rackwise picks nearby nodes.",
+}
+
+
+def subject(replay: Replay) -> str:
+    cluster, workload = replay.scenario.cluster, replay.scenario.workload
+    racks = f" in {count(len(cluster.racks), 'rack')}" if cluster.racks else ""
+    gpus = count(sum(node.gpus for node in cluster.nodes), "GPU")
+    span = duration(float(np.ptp(workload.submit)))
+    return printable(
+        f"{cluster.name}: {gpus} on {count(len(cluster.nodes), 'node')}{racks}. "
+        f"{count(len(workload), 'job')} of {workload.name}, submitted over {span}."
+    )
+
+
+def verdict(replay: Replay) -> list[str]:
+    """A headline, then the sentences that back it."""
+    best = replay.leaders[0]
+    mine = replay.metrics[best]
+    if mine.wait_mean is None:
+        return ["No job can start on this cluster"]
+    aware = [name for name, result in replay.results.items() if result.policy.placer != "flat"]
+    opening = f"{best} comes out ahead:" if len(aware) > 1 else f"Under {best},"
+    if len(aware) > 1 and len(replay.leaders) > 1:
+        first, second = (ratio(replay.metrics[name].spread) for name in replay.leaders[:2])
+        opening = opening if first != second else f"{listing(replay.leaders)} are level:"
+    if not replay.saturated:
+        finding = f"jobs wait {duration(mine.wait_mean)} on average"
+    elif replay.scenario.options.slowdown:
+        finding = f"modelled goodput is {percent(mine.goodput)}"
+    else:
+        finding = f"{percent(mine.occupancy)} of the GPUs are in use"
+    return [f"{opening} {finding}", *_reasons(replay, best, aware)]
+
+
+def _reasons(replay: Replay, best: str, aware: list[str]) -> Iterator[str]:
+    metrics, mine = replay.metrics, replay.metrics[best]
+    bound = replay.bound if replay.bound != best else None
+    if bound:
+        yield f"Against ignoring topology ({bound}), {best} {_gap(replay, best, bound)}."
+    if mine.nvlink_whole is not None:
+        against = f", against {percent(metrics[bound].nvlink_whole)} under {bound}" if bound else ""
+        yield f"It runs {percent(mine.nvlink_whole)} of GPU-hours with NVLink groups whole{against}."
+    for name in aware:
+        if name != best:
+            yield f"{name} {_difference(replay, name, best)}."
+
+
+def _gap(replay: Replay, name: str, other: str) -> str:
+    mine, theirs = replay.metrics[name], replay.metrics[other]
+    if not replay.saturated:
+        return f"has a mean wait of {duration(mine.wait_mean)} against {duration(theirs.wait_mean)}"
+    gain = replay.cost(other) - replay.cost(name)
+    measure = "modelled goodput" if replay.scenario.options.slowdown else "occupancy"
+    if abs(gain) < 0.0005:
+        return f"has the same {measure}"
+    return f"has {100 * abs(gain):.1f} points {'more' if gain > 0 else 'less'} {measure}"
+
+
+def _difference(replay: Replay, name: str, best: str) -> str:
+    """Why a policy is not the first."""
+    mine, theirs = replay.metrics[name], replay.metrics[best]
+    facts = [_gap(replay, name, best)]
+    if name in replay.leaders:
+        facts = [f"is too close to {best} to rank by {'occupancy' if replay.saturated else 'wait'}"]
+    if (more := never_started(mine) - never_started(theirs)) > 0:
+        facts += [f"leaves {count(more, 'more job')} unable to start"]
+    if (theirs.nvlink_whole or 0) - (mine.nvlink_whole or 0) >= 0.005:
+        facts += [f"runs only {percent(mine.nvlink_whole)} NVLink-whole"]
+    if ratio(mine.spread) != ratio(theirs.spread) and name in replay.leaders:
+        facts += [f"spreads large jobs wider ({ratio(mine.spread)} against {ratio(theirs.spread)})"]
+    return ", and ".join(facts)
+
+
+def cautions(replay: Replay) -> list[str]:
+    """What a reader must know before trusting the verdict."""
+    said = []
+    if not replay.saturated:
+        load = percent(max(metrics.offered_load for metrics in replay.metrics.values()))
+        said.append(
+            f"The cluster is below saturation, at a load of {load}. Occupancy then only repeats "
+            "the load under every policy, and proves nothing: compare waits, or add --load 1.1."
+        )
+    alike = defaultdict(list)
+    for name, metrics in replay.metrics.items():
+        for reason, jobs in metrics.never_started.items():
+            alike[reason, jobs].append(name)
+    for (reason, jobs), names in alike.items():
+        under = "" if len(names) == len(replay.metrics) else f" under {listing(names)}"
+        said.append(f"{count(jobs, 'job')} never started{under}: {reason}.")
+    if replay.rankings and not replay.scenario.workload.profile.any():
+        said.append("No job has a profile, so --slowdown changes nothing; add a profile column.")
+    elif replay.rankings:
+        said.append(f"{PREDICTION} {ranking_verdict(replay.rankings)}")
+    if not replay.scenario.cluster.racks and len(replay.results) > 1:
+        said.append("The cluster has no racks, so placement cannot tell the policies apart.")
+    return said
+
+
+def inputs(replay: Replay) -> list[str]:
+    """How the run was set up."""
+    scenario, metrics = replay.scenario, next(iter(replay.metrics.values()))
+    said = [*scenario.notes, _scheduler(replay)]
+    if skipped := [f"{rows:,} {why}" for why, rows in scenario.workload.skipped.items() if rows]:
+        said.append(f"Rows of the trace that were skipped: {'; '.join(skipped)}.")
+    if metrics.default_limit:
+        said.append(f"Jobs with no time limit get one of {duration(metrics.default_limit)}.")
+    if scenario.options.outages:
+        every = scenario.options.checkpoint
+        resume = f"its last checkpoint; they are {duration(every)} apart" if every else "nothing"
+        said.append(f"A job that loses a node queues again, and resumes from {resume}.")
+    if np.ptp(scenario.workload.submit):
+        warm_up = duration(metrics.window_start - scenario.workload.submit.min())
+        said.append(f"Time averages run from a warm-up of {warm_up} to the last submission.")
+    else:
+        said.append("All jobs arrive at once, so time averages run until the last one ends.")
+    return [printable(sentence) for sentence in said]
+
+
+def _scheduler(replay: Replay) -> str:
+    options, slurm = replay.scenario.options, replay.scenario.cluster.settings
+    if options.backfill == "easy":
+        return "The scheduler is textbook EASY backfill."
+    if options.backfill == "none" or not slurm.backfill:
+        return "There is no backfill: jobs start in the queue's order."
+    return (
+        f"The scheduler is Slurm's, whose backfill tries "
+        f"{count(options.backfill_depth or slurm.bf_max_job_test, 'job')} every "
+        f"{duration(slurm.bf_interval)} and plans {duration(slurm.bf_window)} ahead."
+    )
+
+
+def describe(policy: Policy) -> str:
+    said = [_PLACERS[policy.placer]]
+    if policy.block_sizes:
+        said.append(f"Block sizes: {listing(policy.block_sizes)}.")
+    if policy.forbid_segments:
+        said.append(f"Forbidden segments: {listing(policy.forbid_segments)}.")
+    if policy.rules:
+        rules = (_rule(rule, first=not at) for at, rule in enumerate(policy.rules))
+        said.append(f"Rules: {'; '.join(rules)}.")
+    return " ".join(said)
+
+
+def _rule(rule: Rule, *, first: bool) -> str:
+    settings = {
+        f"segment {rule.segment}": rule.segment,
+        "consolidated": rule.consolidate,
+        "spread": rule.spread,
+        "blocks to itself": rule.exclusive_topo,
+        f"multiples of {rule.align_gpus} GPUs ({rule.align})": rule.align_gpus,
+    }
+    what = ", ".join(words for words, applies in settings.items() if applies) or "no change"
+    if rule.max_nodes:
+        return f"{what} for {rule.min_nodes} to {rule.max_nodes} nodes"
+    if rule.min_nodes > 1:
+        return f"{what} from {rule.min_nodes} nodes"
+    return f"{what} for {'all jobs' if first else 'the rest'}"

@@ -1,0 +1,144 @@
+"""The charts of a simulation's report."""
+
+from collections.abc import Mapping, Sequence
+
+import altair as alt
+import numpy as np
+
+from rackwise.model.wording import duration
+from rackwise.study.history import Floats
+from rackwise.study.replay import Replay
+from rackwise.views import charts
+from rackwise.views.replay_tables import RECORDED, waits_by_size
+
+_POINTS = 125  # of a line; each is the mean of a few samples, so that lines can be told apart
+_MOST_LABELLED_BARS = 25
+_UNITS = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
+
+
+def unit_for(seconds: float) -> tuple[str, int]:
+    return next(((u, size) for u, size in _UNITS.items() if seconds >= 3 * size), ("seconds", 1))
+
+
+def clock(replay: Replay) -> tuple[Floats, alt.X]:
+    """The sampled moments in a unit that suits them, and their axis."""
+    times = next(iter(replay.results.values())).timeline.times
+    unit, size = unit_for(times[-1] - times[0])
+    moments = (times - times[0]) / size
+    axis = alt.X("time:Q", title=f"{unit.capitalize()} since the first submission")
+    return moments, axis.scale(domain=[0, float(moments[-1])], nice=False).axis(
+        grid=False, tickCount=8
+    )
+
+
+def over_time(replay: Replay) -> alt.TopLevelMixin:
+    moments, x = clock(replay)
+    names, timeline = list(replay.results), next(iter(replay.results.values())).timeline
+    rows = [
+        {"policy": name, "time": time, "occupancy": occupancy, "waiting": waiting}
+        for name, result in replay.results.items()
+        for time, occupancy, waiting in zip(
+            *map(_smoothed, (moments, result.timeline.occupancy, result.timeline.waiting_jobs)),
+            strict=True,
+        )
+    ]
+    warm_up = float(np.interp(replay.metrics[names[0]].window_start, timeline.times, moments))
+    lowest = min(row["occupancy"] for row in rows if row["time"] >= min(warm_up, rows[-1]["time"]))
+    shade = (
+        alt.Chart(charts.data([{"time": 0, "end": warm_up}]))
+        .mark_rect(color="#eceff3")
+        .encode(x, alt.X2("end:Q"))
+    )
+    lines = (
+        alt.Chart(charts.data(rows))
+        .mark_line(strokeWidth=1.7)
+        .encode(x, charts.colour_by("policy", names), charts.dash_by("policy", names))
+    )
+    floor = min(0.9, np.floor(lowest * 10) / 10)
+    occupancy = alt.Y("occupancy:Q", title="GPUs in use").axis(format="%", tickCount=5)
+    waiting = alt.Y("waiting:Q", title="Jobs waiting").axis(tickCount=3)
+    return alt.vconcat(
+        (shade + lines.encode(occupancy.scale(domain=[floor, 1], clamp=True))).properties(
+            width=charts.WIDTH - 20, height=200
+        ),
+        (shade + lines.encode(waiting)).properties(width=charts.WIDTH - 20, height=90),
+    )
+
+
+def _smoothed(samples: np.ndarray) -> list[float]:
+    return [round(float(part.mean()), 4) for part in np.array_split(samples, _POINTS)]
+
+
+def waits(replay: Replay) -> alt.TopLevelMixin:
+    means = {
+        name: {size: w.mean for size, w in by_size.items() if w.mean is not None}
+        for name, by_size in waits_by_size(replay).items()
+    }
+    unit, size = unit_for(max(max(by_size.values(), default=0) for by_size in means.values()))
+    bars = [
+        {"policy": name, "group": label, "value": mean / size, "label": duration(mean)}
+        for name, by_size in means.items()
+        for label, mean in by_size.items()
+    ]
+    sizes = [each.label for each in next(iter(replay.metrics.values())).size_classes]
+    y = alt.Y("value:Q", title=f"Mean wait in {unit}").axis(tickCount=5)
+    return _grouped_bars(bars, list(means), sizes, y)
+
+
+def fragmentation(replay: Replay) -> alt.TopLevelMixin:
+    bars = [
+        {"policy": name, "group": f"segment {size}", "value": share, "label": f"{share:.0%}"}
+        for name, metrics in replay.metrics.items()
+        for size, share in metrics.fragmentation_by_segment.items()
+    ]
+    groups = list(dict.fromkeys(str(bar["group"]) for bar in bars))
+    y = alt.Y("value:Q", title="Free nodes that it cannot use").axis(format="%", tickCount=5)
+    return _grouped_bars(bars, list(replay.metrics), groups, y)
+
+
+def _grouped_bars(
+    bars: Sequence[Mapping[str, object]], names: list[str], groups: list[str], y: alt.Y
+) -> alt.TopLevelMixin:
+    colours = [
+        "#1c2430" if name == RECORDED else colour
+        for name, colour in zip(names, charts.colours(len(names)), strict=True)
+    ]
+    base = alt.Chart(charts.data(bars)).encode(
+        alt.X("group:N", title=None).scale(domain=groups, paddingInner=0.14).axis(labelAngle=0),
+        alt.XOffset("policy:N").scale(domain=names, paddingInner=0.06),
+        y,
+    )
+    colour = alt.Color("policy:N", title=None).scale(domain=names, range=colours)
+    layers = [base.mark_bar().encode(colour)]
+    if len(names) * len(groups) <= _MOST_LABELLED_BARS:
+        layers.append(base.mark_text(dy=-7, fontSize=10, color="#39424e").encode(text="label:N"))
+    width = min(charts.WIDTH - 20, 70 * len(groups) * (len(names) + 1))
+    return alt.layer(*layers).properties(width=width, height=200)
+
+
+def positions(replay: Replay) -> alt.TopLevelMixin:
+    rows = [
+        {"policy": name, "size": size, "position": at, "share": round(share, 4)}
+        for name, result in replay.results.items()
+        for size, shares in result.positions.items()
+        for at, share in enumerate(shares.tolist(), 1)
+    ]
+    sizes = [each.label for each in next(iter(replay.metrics.values())).size_classes]
+    # Fixed steps around an even spread, so that one crowded cell does not bleach the rest.
+    even = 1 / replay.scenario.cluster.rack_size
+    steps = [even * factor for factor in (0.25, 0.75, 1.25, 2, 4) if even * factor < 1]
+    shades = ["#f7f9fb", "#d5e5f2", "#9ec5e3", "#4f97ca", "#1563a5", "#082f5f"]
+    return (
+        alt.Chart(charts.data(rows))
+        .mark_rect(stroke="white", strokeWidth=1)
+        .encode(
+            alt.X("position:O", title="Position in the rack").axis(labelAngle=0, labelOverlap=True),
+            alt.Y("size:N", title=None).scale(domain=sizes),
+            alt.Color("share:Q", title="Share of that size's node-hours")
+            .scale(type="threshold", domain=steps, range=shades[: len(steps) + 1])
+            .legend(format=".0%", gradientLength=260, titleLimit=300),
+        )
+        .properties(width=charts.WIDTH // 2 - 50, height=22 * len(sizes))
+        .facet(alt.Facet("policy:N", sort=list(replay.results), title=None), columns=2)
+        .resolve_axis(x="independent")
+    )
