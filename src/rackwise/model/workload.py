@@ -1,7 +1,7 @@
 """Jobs and node outages, as columns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,7 @@ class Workload:
     recorded_wait: NDArray[np.float64]  # NaN where the trace has none
     name: str = "workload"
     skipped: Mapping[str, int] = field(default_factory=dict)  # rows that are no job, by reason
+    notes: tuple[str, ...] = ()  # sentences on what was assumed in reading it
 
     @classmethod
     def of(cls, submit: ArrayLike, *, name: str = "workload", **columns: ArrayLike) -> "Workload":
@@ -53,7 +54,7 @@ class Workload:
 
     def take(self, rows: NDArray[Any] | slice) -> "Workload":
         """The jobs that a mask, an index array or a slice picks."""
-        columns = (column.name for column in fields(self) if column.name not in ("name", "skipped"))
+        columns = ("job_id", *_COLUMN_TYPES)
         return replace(self, **{column: getattr(self, column)[rows] for column in columns})
 
     def nodes_on(self, gpus_per_node: int) -> NDArray[np.int64]:

@@ -1,0 +1,70 @@
+"""Dates and times as Unix seconds. A time with no zone is read as UTC."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from rackwise.formats.traces.table import MAX_SECONDS, Table
+
+_FIX = "write times like 2026-03-01T14:30:00, or as Unix seconds"
+_ISO = "%Y-%m-%dT%H:%M:%S"
+_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d.%m.%Y", "%d.%m.%y", "%d %b %Y",
+          "%d-%b-%Y", "%d-%b-%y", "%b %d %Y", "%d %B %Y", "%B %d %Y")  # fmt: skip
+_DAY_FIRST = ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y")
+_MONTH_FIRST = ("%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y")
+_PARTS = (
+    r"(?i)^(?<date>.+?)(?:[T ]+(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?"
+    r"\s*(?<half>[AP]M)?\s*(?:Z|UTC|GMT)?(?:(?<sign>[+-])(?<zone>\d\d):?(?<zone_minute>\d\d)?)?)?$"
+)
+
+
+def read_times(table: Table, names: Sequence[str]) -> list[pl.Series]:
+    """These columns, null where unstated. Together they settle whether day or month comes first."""
+    texts = [table.stated(name) for name in names]
+    quick = [_quickly(text) for text in texts]
+    if all(q.null_count() == text.null_count() for q, text in zip(quick, texts, strict=True)):
+        readings = [quick]
+    else:
+        parts = [text.str.extract_groups(_PARTS).struct.unnest() for text in texts]
+        readings = [
+            [
+                known.fill_null(_slowly(part, order))
+                for known, part in zip(quick, parts, strict=True)
+            ]
+            for order in (_DAY_FIRST, _MONTH_FIRST)
+        ]
+    gaps = [sum(column.null_count() for column in reading) for reading in readings]
+    best = readings[gaps.index(min(gaps))]
+    for name, text, seconds in zip(names, texts, best, strict=True):
+        bad = ~seconds.is_between(0, MAX_SECONDS)
+        table.refuse(bad.fill_null(text.is_not_null()), name, _FIX)
+    if gaps.count(min(gaps)) > 1:
+        for name, one, other in zip(names, *readings, strict=True):
+            table.refuse(one != other, name, f"day or month could come first, so {_FIX}")
+    return best
+
+
+def _quickly(text: pl.Series) -> pl.Series:
+    seconds = text.cast(pl.Float64, strict=False)
+    if seconds.null_count() == text.null_count():
+        return seconds
+    iso = text.str.replace(" ", "T", literal=True).str.to_datetime(_ISO, strict=False, cache=False)
+    return seconds.fill_null(iso.dt.epoch("s").cast(pl.Float64))
+
+
+def _slowly(parts: pl.DataFrame, order: Sequence[str]) -> pl.Series:
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+
+    date = pl.col("date").str.replace_all(",", "")
+    readings = (date.str.to_date(spelling, strict=False) for spelling in (*_DATES, *order))
+    # %Y also takes two digits, as a year of the first century.
+    day = pl.coalesce(pl.when(read.dt.year() >= 1970).then(read) for read in readings)
+    days = parts.select(pl.col("date").unique()).with_columns(day=day.cast(pl.Float64))
+    half = pl.col("half").str.to_uppercase()
+    hour = (number("hour") % 12 + 12 * (half == "PM")).fill_null(number("hour"))
+    zone = (number("zone") * 60 + number("zone_minute")) * (1 - 2 * pl.col("sign").eq_missing("-"))
+    seconds = ((pl.col("day") * 24 + hour) * 60 + number("minute") - zone) * 60 + number("second")
+    valid = (number("hour") < 24) & (number("minute") < 60) & (number("second") < 61)
+    dated = parts.join(days, on="date", how="left", maintain_order="left")
+    return dated.select(pl.when(valid).then(seconds)).to_series()

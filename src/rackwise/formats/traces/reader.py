@@ -1,0 +1,200 @@
+"""Recognising a trace by its content, and reading it."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from numbers import Integral
+from pathlib import Path
+
+import polars as pl
+
+from rackwise.formats.text import read_text
+from rackwise.formats.traces import csv_layouts
+from rackwise.formats.traces.delimited import Header, possible_headers, read_delimited
+from rackwise.formats.traces.rows import Rows
+from rackwise.formats.traces.sacct import SACCT_COLUMNS, SACCT_COMMAND, missing_fields, sacct_rows
+from rackwise.formats.traces.sacct_json import read_sacct_json
+from rackwise.formats.traces.sacct_text import read_parsable
+from rackwise.formats.traces.swf import is_swf_row, swf_rows
+from rackwise.formats.traces.table import LINE, Table
+from rackwise.model.errors import InputError, suggest
+from rackwise.model.wording import listing
+from rackwise.model.workload import Workload
+
+MAX_TRACE_BYTES = 2 * 2**30
+MAX_TITLE_LINES = 50
+_OPENING_CHARACTERS = 2**20
+_LONGEST_HEADER = 20_000
+
+
+@dataclass(frozen=True)
+class Trace:
+    format: str
+    workload: Workload
+    partitions: dict[str, int]  # the rows of each, steps apart, whichever was picked
+
+
+@dataclass(frozen=True)
+class _Layout:
+    name: str
+    columns: Collection[str]
+    missing: Callable[[set[str]], str]  # the columns that it needs and a header lacks
+    rows: Callable[[Table], Rows]
+
+
+def _needs(*columns: str) -> Callable[[set[str]], str]:
+    def missing(names: set[str]) -> str:
+        return listing([c for c in columns if not names & set(c.replace("_", "").split(" or "))])
+
+    return missing
+
+
+_SACCT = _Layout("sacct", SACCT_COLUMNS, missing_fields, sacct_rows)
+_LAYOUTS = (
+    _Layout("csv", csv_layouts.OWN_COLUMNS, _needs("submit", "runtime", "nodes or gpus"),
+            csv_layouts.own_rows),
+    _SACCT,
+    _Layout("philly", csv_layouts.PHILLY_COLUMNS, _needs("timestamp", "duration", "num_gpus"),
+            csv_layouts.philly_rows),
+    _Layout("acme", csv_layouts.ACME_COLUMNS, _needs("submit_time", "duration", "gpu_num"),
+            csv_layouts.acme_rows),
+)  # fmt: skip
+
+
+def load_trace(
+    path: str | Path,
+    *,
+    partition: str | None = None,
+    fields: str | None = None,
+    cpus_per_node: int | None = None,
+) -> Workload:
+    """The finished jobs of a trace in any format that we know, gzipped or not.
+
+    `fields` names the columns of a sacct dump with no header, as `A|B|C`. `cpus_per_node` is for
+    an SWF trace whose processors are CPUs.
+    """
+    trace = read_trace(path, partition=partition, fields=fields, cpus_per_node=cpus_per_node)
+    return trace.workload
+
+
+def read_trace(
+    path: str | Path,
+    *,
+    partition: str | None = None,
+    fields: str | None = None,
+    cpus_per_node: int | None = None,
+) -> Trace:
+    path, cpus = Path(path), 1 if cpus_per_node is None else cpus_per_node
+    if not isinstance(cpus, Integral) or not 1 <= cpus <= 10**6:
+        raise InputError(f"--cpus-per-node is {cpus}; give a whole number from 1 to 1,000,000")
+    kind, rows = _read(path, read_text(path, limit=MAX_TRACE_BYTES), fields, cpus)
+    if cpus > 1 and kind != "swf":
+        raise InputError(
+            f"{path}: only SWF counts processors, and this is {kind}; drop --cpus-per-node"
+        )
+    named = rows.columns.get("partition", pl.Series(dtype=pl.String)).drop_nulls()
+    partitions = dict(
+        sorted(named.alias("name").value_counts().rows(), key=lambda p: (-p[1], p[0]))
+    )
+    if partition is not None:
+        rows = _picked(path, rows, partition, partitions)
+    return Trace(kind, rows.workload(path.name), partitions)
+
+
+def _picked(path: Path, rows: Rows, partition: str, known: Collection[str]) -> Rows:
+    if not known:
+        note = f"{path.name} names no partitions, so all its jobs count as {partition}'s."
+        return replace(rows, notes=(*rows.notes, note))
+    # A job that has not started lists all the partitions that it may run in.
+    if not (lists := [listed for listed in known if partition in listed.split(",")]):
+        fix = suggest(partition, (name for name in known if "," not in name))
+        raise InputError(f"{path}: no job is in partition {partition!r}; {fix}")
+    elsewhere = ~rows.columns["partition"].is_in(lists).fill_null(False)
+    return replace(rows, skip={**rows.skip, "other_partition": elsewhere})
+
+
+def _read(path: Path, text: str, fields: str | None, cpus_per_node: int) -> tuple[str, Rows]:
+    if re.match(r'\s*(\{\s*["}]|\[\s*[\[{\]])', text[:_OPENING_CHARACTERS]):
+        return "sacct-json", sacct_rows(read_sacct_json(path, text))
+    opening = list(_opening_lines(text))
+    headers = [header for number, line in opening for header in possible_headers(line, number)]
+    for header in headers:
+        for layout in _LAYOUTS:
+            if not layout.missing(set(header.names)):
+                return layout.name, _tabular(path, text, header, layout)
+    if fields is not None and opening:
+        return "sacct", _tabular(path, text, _given_header(fields, opening), _SACCT)
+    for number, line in opening:
+        if "|" not in line and not line.lstrip().startswith("#") and is_swf_row(line):
+            return "swf", swf_rows(path, text, number, cpus_per_node)
+    raise _unrecognised(path, opening, headers)
+
+
+def _opening_lines(text: str) -> Iterator[tuple[int, str]]:
+    """The first lines that are neither blank nor SWF comments."""
+    lines = enumerate(text[:_OPENING_CHARACTERS].split("\n"), 1)
+    filled = (pair for pair in lines if pair[1].strip() and not pair[1].lstrip().startswith(";"))
+    for _, (number, line) in zip(range(MAX_TITLE_LINES + 1), filled, strict=False):
+        yield number, line[:_LONGEST_HEADER]
+
+
+def _given_header(fields: str, opening: list[tuple[int, str]]) -> Header:
+    titles = [title.strip() for title in re.split(r"[|,]#?", fields.strip("|, "))]
+    if missing := missing_fields(set(Header(titles, "|", 0).names)):
+        raise InputError(f"--fields lacks {missing}; export again with: {SACCT_COMMAND}")
+    lines = [line for _, line in opening]
+    separator = max(
+        ("|#", "|", "\t", ";", ","),
+        key=lambda mark: sum(line.count(mark) >= len(titles) - 1 for line in lines) or mark == "|",
+    )
+    trailing = all(line.endswith(separator) for line in lines if separator in line)
+    ends_open = trailing and min(line.count(separator) or len(titles) for line in lines) >= len(
+        titles
+    )
+    return Header([*titles, ""] if ends_open else titles, separator, 0)  # as `sacct -p` writes
+
+
+def _tabular(path: Path, text: str, header: Header, layout: _Layout) -> Rows:
+    names = header.names
+    if layout is not _SACCT:
+        for name in layout.columns:
+            if names.count(name) > 1:
+                title = header.titles[names.index(name)]
+                raise InputError(f"{path}:{header.line}: two columns are {title!r}; remove one")
+    elif header.separator == " ":
+        raise InputError(
+            f"{path}:{header.line}: sacct cuts values short in aligned columns; "
+            f"export again with: {SACCT_COMMAND}"
+        )
+    parsable = layout is _SACCT and header.separator not in (",", ";", "\t")
+    table = (read_parsable if parsable else read_delimited)(path, text, header, layout.columns)
+    kept = [name for name in table.cells.columns if name != LINE]
+    is_title = (pl.col(name).str.strip_chars() == table.titles[name] for name in kept)
+    repeats = table.cells.select(pl.all_horizontal(is_title).fill_null(False)).to_series()
+    rows = layout.rows(table.where(~repeats))
+    return replace(rows, dropped={**rows.dropped, "repeated_header": int(repeats.sum())})
+
+
+def _unrecognised(path: Path, opening: list[tuple[int, str]], headers: list[Header]) -> InputError:
+    if not opening:
+        return InputError(f"{path}: it has no rows; check the command that made it")
+    near = [
+        (len(set(header.names) & set(layout.columns)), header, layout)
+        for header in headers
+        for layout in _LAYOUTS
+    ]
+    known, header, layout = max(near, key=lambda match: match[0], default=(0, None, None))
+    if known > 1 and header and layout:
+        fix = f"export again with: {SACCT_COMMAND}" if layout is _SACCT else "add or rename columns"
+        lacks = layout.missing(set(header.names))
+        return InputError(f"{path}:{header.line}: the header lacks {lacks}; {fix}")
+    number, line = opening[0]
+    if line.count("|") > 2:
+        return InputError(
+            f"{path}:{number}: this looks like sacct output with no header; "
+            f"name its {line.count('|') + 1} columns with --fields 'JobID|Submit|...'"
+        )
+    return InputError(
+        f"{path}:{number}: this is no trace that rackwise knows; give sacct's output, SWF, a "
+        "Philly or Acme file, or CSV with the columns job_id,submit,runtime,limit,nodes"
+    )

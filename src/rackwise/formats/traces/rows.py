@@ -1,0 +1,61 @@
+"""What every layout yields, and how that becomes a workload."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from rackwise.model.workload import Workload
+
+SKIP_REASONS = {
+    "step": "steps of a job",
+    "repeated_header": "repeats of the header line",
+    "other_partition": "in other partitions",
+    "pending": "still pending",
+    "never_started": "ended without starting",
+    "running": "still running",
+    "no_submit_time": "with no submit time",
+    "no_runtime": "with no run time",
+    "no_size": "with no nodes or GPUs",
+    "duplicate": "repeats of an earlier row",
+}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Possible jobs. The columns are a Workload's, plus `partition`; null is unstated."""
+
+    columns: Mapping[str, pl.Series]
+    skip: Mapping[str, pl.Series] = field(default_factory=dict)  # the rows that are no job
+    dropped: Mapping[str, int] = field(default_factory=dict)  # rows that are left out already
+    notes: Sequence[str] = ()
+
+    def workload(self, name: str) -> Workload:
+        """The jobs. Any other row counts once, under the first of SKIP_REASONS that applies."""
+        frame = pl.DataFrame(dict(self.columns))
+        sizes = [pl.col(size) > 0 for size in ("nodes", "gpus") if size in frame.columns]
+        lacking = frame.select(
+            no_submit_time=pl.col("submit").is_null(),
+            no_runtime=~(pl.col("runtime") > 0).fill_null(False),
+            no_size=~pl.any_horizontal(sizes).fill_null(False),
+        )
+        masks = lacking.to_dict() | dict(self.skip)
+        skipped, keep = dict(self.dropped), pl.repeat(True, frame.height, eager=True)
+        for reason in filter(masks.__contains__, SKIP_REASONS):
+            mask = masks[reason].fill_null(False)
+            skipped[reason] = int((keep & mask).sum())
+            keep &= ~mask
+        jobs = frame.drop("partition", strict=False).filter(keep)
+        columns = {column.name: _values(column) for column in jobs}
+        counted = {reason: rows for reason, rows in skipped.items() if rows}
+        return replace(Workload.of(name=name, **columns), skipped=counted, notes=tuple(self.notes))
+
+
+def _values(column: pl.Series) -> ArrayLike:
+    if column.name == "job_id":
+        return np.array(column.fill_null("").to_list(), np.dtypes.StringDType())
+    unstated = np.nan if column.name == "recorded_wait" else 0
+    numbers = column.cast(pl.Float64)
+    return numbers.set((numbers < 0).fill_null(False), None).fill_null(unstated).to_numpy()

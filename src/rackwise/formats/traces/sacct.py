@@ -1,0 +1,166 @@
+"""What the fields of Slurm's accounting mean for a replay."""
+
+import re
+
+import polars as pl
+
+from rackwise.formats.slurm_values import gpu_count, parse_duration
+from rackwise.formats.traces.clock import read_times
+from rackwise.formats.traces.rows import Rows
+from rackwise.formats.traces.table import MAX_COUNT, MAX_SECONDS, Table
+from rackwise.model.errors import InputError
+from rackwise.model.hostlist import expand_hosts
+from rackwise.model.wording import count, listing
+
+# SubmitLine comes last, where the separators and newlines in it can do no harm.
+SACCT_FIELDS = (
+    "JobID,Partition,State,Submit,Eligible,Start,End,ElapsedRaw,TimelimitRaw,NNodes,AllocTRES,"
+    "SegmentSize,Exclusive,SubmitLine"
+)
+SACCT_COMMAND = (
+    "SLURM_TIME_FORMAT=%s sacct --allusers --allocations --duplicates --parsable2 --noconvert "
+    f"--starttime now-30days --format {SACCT_FIELDS}"
+)
+SACCT_COLUMNS = (
+    *SACCT_FIELDS.lower().split(","),
+    *("jobidraw", "cluster", "elapsed", "suspended", "timelimit", "allocnodes", "reqnodes"),
+    *("reqtres", "nodelist"),
+)
+_NEEDED = {
+    "Submit": {"submit", "eligible"},
+    "Start": {"start", "elapsed", "elapsedraw"},
+    "End": {"end", "elapsed", "elapsedraw"},
+    "NNodes": {"nnodes", "allocnodes", "alloctres", "reqnodes", "reqtres", "nodelist"},
+}
+_HOUR = 3600
+
+
+def missing_fields(names: set[str]) -> str:
+    return listing([title for title, choices in _NEEDED.items() if not choices & names])
+
+
+def sacct_rows(table: Table) -> Rows:
+    """A row for each run of a job or array task. It is submitted when it became eligible."""
+    ids = table.text("jobid" if "jobid" in table else "jobidraw")
+    is_step = ids.str.contains(r"^\d[^.\[]*\.[^.]").fill_null(False)
+    table, ids = table.where(~is_step), ids.filter(~is_step)
+    submit, eligible, start, end = read_times(table, ["submit", "eligible", "start", "end"])
+    elapsed = _duration(table, "elapsed", 1)
+    runtime = elapsed.fill_null(end - start)
+    fix = "that is before Start. If the clocks went back, export with ElapsedRaw, or Unix times"
+    table.refuse(runtime < 0, "end", fix)
+    queued = eligible.fill_null(submit)
+    wait = start - queued
+    command = table.text("submitline")
+    columns = {
+        "submit": queued,
+        "runtime": runtime,
+        "limit": _duration(table, "timelimit", 60),
+        "nodes": _nodes(table),
+        "gpus": _gpus(table, "alloctres").fill_null(_gpus(table, "reqtres")),
+        "segment": _segments(table),
+        "exclusive_topo": (table.text("exclusive").str.to_uppercase() == "TOPO").fill_null(False)
+        | command.str.contains(r"\s--exclusive=topo\b"),
+        "spread_segments": command.str.contains(r"\s--spread-segments\b"),
+        "consolidate_segments": command.str.contains(r"\s--consolidate-segments\b"),
+        "recorded_wait": wait,
+    }
+    if ids.count():
+        columns["job_id"] = ids
+    if "partition" in table:
+        columns["partition"] = table.text("partition")
+    state = table.text("state").str.to_uppercase().fill_null("")
+    unstarted, unended = start.is_null() & ("start" in table), end.is_null() & ("end" in table)
+    run = pl.DataFrame({"id": ids, "in": table.text("cluster"), "from": start, "to": end})
+    skip = {
+        "pending": (state == "PENDING") | (unstarted & unended & (state == "")),
+        "never_started": unstarted,
+        "running": unended | state.is_in(["RUNNING", "SUSPENDED"]),
+        "duplicate": ids.is_not_null() & ~run.with_columns(queued).to_struct().is_first_distinct(),
+    }
+    held = elapsed + table.convert("suspended", parse_duration, table.text("suspended")).fill_null(
+        0
+    )
+    notes = [*_clock_notes(table, end - start - held), *_mixture_notes(table, ids)]
+    return Rows(columns, skip, {"step": int(is_step.sum())}, notes)
+
+
+def _duration(table: Table, name: str, raw_unit: int) -> pl.Series:
+    """Seconds, from the field or its `Raw` twin. Null for UNLIMITED, Partition_Limit and so on."""
+    if f"{name}raw" in table:
+        name = f"{name}raw"
+        seconds = table.text(name).cast(pl.Float64, strict=False) * raw_unit
+    else:
+        parts = table.text(name).str.extract_groups(r"^(?:(\d+)-)?(\d+):(\d\d):(\d\d)$")
+        days, hours, minutes, rest = parts.struct.unnest().cast(pl.Float64, strict=False)
+        seconds = ((days.fill_null(0) * 24 + hours) * 60 + minutes) * 60 + rest
+    others = table.stated(name).set(seconds.is_not_null(), None)
+    seconds = seconds.fill_null(table.convert(name, parse_duration, others))
+    table.refuse(~seconds.is_between(0, MAX_SECONDS), name, "that is no length of time")
+    return seconds
+
+
+def _nodes(table: Table) -> pl.Series:
+    """From the first field that has them. Without --noconvert, 1,536 nodes are `1.50K`."""
+    nodes = table.counts("#none")
+    for name in ("alloctres", "nnodes", "allocnodes", "nodelist", "reqnodes", "reqtres"):
+        if name in table and nodes.has_nulls():
+            text = table.stated(name).set(nodes.is_not_null(), None)
+            if name.endswith("tres"):
+                text = text.str.extract(r"(?i)(?:^|,)\s*node=([^,]*)")
+            read = _listed_nodes if name == "nodelist" else _node_count
+            nodes = nodes.fill_null(table.convert(name, read, text))
+    return nodes
+
+
+def _node_count(text: str) -> float:
+    match = re.fullmatch(r"([0-9]{1,8}(?:\.[0-9]{1,3})?)([Kk]?)(?:-[0-9.Kk]+)?", text)
+    if not match or (not match[2] and float(match[1]) % 1):
+        raise InputError("write a whole number of nodes")
+    return round(float(match[1]) * (1024 if match[2] else 1))
+
+
+def _listed_nodes(text: str) -> int | None:
+    return None if text.lower() == "none assigned" else len(expand_hosts(text))
+
+
+def _gpus(table: Table, name: str) -> pl.Series:
+    entries = table.text(name).str.extract_all(r"(?i)gres/gpu[:=][^,]*").list.join(",")
+    gpus = table.convert(name, _gpu_count, entries.replace("", None))
+    table.refuse(gpus > MAX_COUNT, name, f"a job has at most {MAX_COUNT:,} GPUs")
+    return gpus
+
+
+def _gpu_count(entries: str) -> int:
+    if "=" not in entries or (gpus := gpu_count(entries)) is None:
+        raise InputError("write a whole number of GPUs, as in gres/gpu=8")
+    return gpus
+
+
+def _segments(table: Table) -> pl.Series:
+    if "segmentsize" in table:
+        return table.counts("segmentsize")
+    return table.text("submitline").str.extract(r"\s--segment[= ]([0-9]{1,6})\b").cast(pl.Float64)
+
+
+def _clock_notes(table: Table, surplus: pl.Series) -> list[str]:
+    """A job whose clock times are an hour off its Elapsed ran through a daylight-saving change."""
+    crossed = (surplus.abs() == _HOUR) & table.text("start").str.contains(r":\d\d$")
+    if not crossed.any():
+        return []
+    return [
+        f"The clocks changed while the job at {table.locate(crossed.arg_true()[0])} ran. Run times "
+        "are right, but later submissions and the waits that span the change are an hour off; "
+        "export with SLURM_TIME_FORMAT=%s to avoid that."
+    ]
+
+
+def _mixture_notes(table: Table, ids: pl.Series) -> list[str]:
+    notes = []
+    if (clusters := table.text("cluster").drop_nulls().n_unique()) > 1:
+        notes.append(f"The jobs are from {clusters} clusters; sacct --clusters picks one.")
+    if parts := int(ids.str.contains(r"\+\d").sum()):
+        notes.append(f"Heterogeneous jobs are replayed as their {count(parts, 'separate part')}.")
+    if "alloctres" not in table and "reqtres" not in table:
+        notes.append("With no AllocTRES field, each job is taken to use all its nodes' GPUs.")
+    return notes
