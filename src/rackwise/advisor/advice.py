@@ -21,6 +21,14 @@ DOWN_SHARE = 0.025
 
 
 @dataclass(frozen=True)
+class Submission:
+    """What goes into the `sbatch` line as it was given."""
+
+    partition: str | None = None
+    time: str | None = None
+
+
+@dataclass(frozen=True)
 class Ask:
     """A job as its owner describes it."""
 
@@ -29,7 +37,7 @@ class Ask:
     nodes: int | None = None
     segment: int | None = None
     recipe: Recipe | None = None
-    partition: str | None = None
+    submission: Submission = Submission()
 
     def __post_init__(self) -> None:
         for name in ("gpus", "nodes", "segment"):
@@ -52,7 +60,7 @@ class Shape:
     nodes: int
     gpus_per_node: int
     segment: int
-    partition: str | None = None
+    submission: Submission = Submission()
 
     @property
     def gpus(self) -> int:
@@ -63,7 +71,7 @@ class Shape:
         """Always with a node count: under topology/block, Slurm refuses a large bare --gpus."""
         words = [f"--nodes={self.nodes}", f"--gpus-per-node={self.gpus_per_node}"]
         words += [f"--segment={self.segment}"] * (self.nodes > 1)
-        words += [f"--partition={self.partition}"] * bool(self.partition)
+        words += [f"--{name}={value}" for name, value in vars(self.submission).items() if value]
         return shlex.join(words)
 
     @property
@@ -134,7 +142,7 @@ def _stands(segment: int, segments: Segments) -> bool:
     if segment > segments.largest or cuts_more:
         return False
     takes_perfect_racks = segment == segments.largest > 16
-    return not (takes_perfect_racks and segments.hungry and segments.best < segment)
+    return not (takes_perfect_racks and segments.layout != Layout() and segments.best < segment)
 
 
 def _good_shapes(
@@ -143,11 +151,11 @@ def _good_shapes(
     """The job as asked if it divides; else the good sizes on either side, the nearest first."""
     per_node, replica = system.gpus_per_node, ask.layout.replica
     if gpus < per_node and replica <= per_node and per_node % replica == 0:
-        return [Shape(1, size, 1, ask.partition) for size in nearest_multiples(gpus, replica)]
+        return [Shape(1, size, 1, ask.submission) for size in nearest_multiples(gpus, replica)]
     if gpus < per_node and gpus % replica == 0:
-        return [Shape(1, gpus, 1, ask.partition)]
+        return [Shape(1, gpus, 1, ask.submission)]
     sizes = nearest_multiples(gpus, math.lcm(replica, segment * per_node))
-    shapes = [Shape(size // per_node, per_node, segment, ask.partition) for size in sizes]
+    shapes = [Shape(size // per_node, per_node, segment, ask.submission) for size in sizes]
     fitting = [shape for shape in shapes if not cluster or shape.nodes <= len(cluster.nodes)]
     return fitting or shapes
 
@@ -159,7 +167,7 @@ def _why_resized(ask: Ask, gpus: int, segment: int, shapes: list[Shape], system:
     elif gpus % per_node:
         cause = f"{gpus} GPUs do not fill nodes of {per_node}"
     else:
-        cause = f"Slurm refuses {gpus // per_node} nodes in segments of {segment}"
+        cause = f"{gpus // per_node} nodes do not divide into segments of {segment}"
     ordered = sorted(shapes, key=lambda shape: shape.gpus)
     sizes = listing([f"{count(s.nodes, 'node')} ({count(s.gpus, 'GPU')})" for s in ordered])
     return f"{cause}. The nearest good {'sizes are' if shapes[1:] else 'size is'} {sizes}."

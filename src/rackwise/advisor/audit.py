@@ -66,21 +66,40 @@ def audit(cluster: Cluster, system: System, nodes: Sequence[str], intent: Intent
 
 
 def audit_running(snapshot: Snapshot, system: System) -> list[tuple[Job, Audit]]:
-    """Each running job with several nodes, by its own segment; the worst come first."""
-    known = snapshot.cluster.node_by_name
-    audits = [
-        (job, audit(snapshot.cluster, system, nodes, Intent(segment=job.request.segment or None)))
-        for job in snapshot.running
-        if len(nodes := [node for node in dict.fromkeys(job.nodes) if node in known]) > 1
-    ]
+    """Each running job with several nodes and any in a rack, by its segment; the worst first."""
+    cluster = snapshot.cluster
+    _check_racks(cluster)
+    audits = []
+    for job in snapshot.running:
+        nodes = tuple(node for node in dict.fromkeys(job.nodes) if node in cluster.node_by_name)
+        if len(nodes) > 1 and any(node in cluster.rack_of for node in nodes):
+            intent = Intent(segment=job.request.segment or None)
+            audits.append((job, _unranked(cluster, system, nodes, intent)))
     return sorted(audits, key=lambda pair: (not pair[1].failed, -len(pair[1].nodes)))
+
+
+def _unranked(cluster: Cluster, system: System, nodes: tuple[str, ...], intent: Intent) -> Audit:
+    """squeue sorts nodes by name whatever their ranks are, so assume rack order and say so."""
+    listed = _Auditor(cluster, system, nodes, intent)
+    result = _Auditor(cluster, system, listed.ordered(), intent).run()
+    if _revisited([listed.rack_of[node] for node in nodes]):
+        message = (
+            "Its node names interleave racks. So do its ranks, unless slurm.conf has "
+            "TopologyParam=BlockAsNodeRank or the job uses a host file."
+        )
+        result.findings.append(Finding("note", message))
+    return result
+
+
+def _check_racks(cluster: Cluster) -> None:
+    if not cluster.racks:
+        raise InputError(f"{cluster.name} has no racks; give a cluster with a block topology")
 
 
 def _check_nodes(cluster: Cluster, nodes: Sequence[str]) -> None:
     if not nodes:
         raise InputError("--nodelist is empty; give the job's nodes, such as n[001-016]")
-    if not cluster.racks:
-        raise InputError(f"{cluster.name} has no racks; give a cluster with a block topology")
+    _check_racks(cluster)
     for node, times in Counter(nodes).items():
         if node not in cluster.node_by_name:
             first = fold_hosts(itertools.islice(cluster.node_by_name, 18))
@@ -111,13 +130,13 @@ class _Auditor:
         self.groups = len({self.tiers[0][rack] for rack in self.shares}) if self.tiers else None
 
     def run(self) -> Audit:
-        ordered = self._ordered()
+        ordered = self.ordered()
         racks: dict[str, list[str]] = {}
         for node in ordered:
             racks.setdefault(self._rack_name(node), []).append(node)
         best = self._best_seating()
         fewest = len({best.tiers[0][rack] for rack in best.racks}) if best.tiers else None
-        findings = [*self._size(), *self._segments(), *self._groups(), *self._order(ordered)]
+        findings = [*self._size(), *self._segments(), *self._groups(ordered), *self._order(ordered)]
         if self.groups and fewest and self.groups > fewest:
             spread = f"The job spans {self.groups} fabric groups, where {fewest} would hold it."
             findings.append(Finding("note", spread))
@@ -143,6 +162,10 @@ class _Auditor:
         size = min(segment, nodes) if segment else self.need
         if nodes % size:
             yield Finding("error", f"{nodes} nodes do not divide into segments of {size}.")
+        if size > self.system.rack_size:
+            message = f"A segment of {size} nodes is larger than a rack's {self.system.rack_size}"
+            yield Finding("warning", f"{message}, so it is split across racks.")
+            return
         pieces, whole = nodes // size, sum(share // size for share in self.shares.values())
         runs = [range(first, first + size) for first in range(0, pieces * size, size)]
         cut = [run for run in runs if len({self.rack_of[self.nodes[at]] for at in run}) > 1]
@@ -160,31 +183,39 @@ class _Auditor:
                 "warning", f"Split by the rank order: {split}. The racks hold them whole."
             )
 
-    def _groups(self) -> Iterator[Finding]:
-        layout = self.intent.layout
-        racks = self._seating(self.nodes).rack_of_rank
-        ranks = range(len(racks))
+    def _groups(self, ordered: tuple[str, ...]) -> Iterator[Finding]:
         for kind in self.segments.hungry:
-            groups = [group for group in layout.groups(kind, ranks) if group]
-            shares = [Counter(racks[rank] for rank in group) for group in groups]
-            cut = [(g, s) for g, s in zip(groups, shares, strict=True) if len(s) > 1]
-            if not cut:
+            groups = self._pieces(kind, self.nodes)
+            if not (cut := [(ranks, pieces) for ranks, pieces in groups if pieces[1:]]):
                 continue
-            examples = [
-                f"ranks {g[0]}-{g[-1]} as {_sum(list(s.values()))}" for g, s in cut[:_SHOWN]
-            ]
+            examples = [f"ranks {r[0]}-{r[-1]} as {_sum(pieces)}" for r, pieces in cut[:_SHOWN]]
             more = f" and {len(cut) - _SHOWN} more" if cut[_SHOWN:] else ""
             total = count(len(groups), f"{GROUP_NAMES[kind]} group")
             message = f"Split across racks: {len(cut)} of {total} ({', '.join(examples)}{more})."
-            yield self._verdict(kind, message, even=all(len(set(s.values())) == 1 for _, s in cut))
+            if self._lies_well(kind, self.nodes):
+                yield Finding(
+                    "note", f"{message} No rack holds such a group; its pieces are equal."
+                )
+                continue
+            cure = "Rack order mends it." if self._lies_well(kind, ordered) else self._cure(kind)
+            yield Finding("error", f"{message} That slows the job, and can hang it. {cure}")
 
-    def _verdict(self, kind: str, message: str, *, even: bool) -> Finding:
+    def _pieces(self, kind: str, nodes: Sequence[str]) -> list[tuple[Sequence[int], list[int]]]:
+        """The ranks of each group of a kind, and how many of them each of its racks has."""
+        racks = self._seating(nodes).rack_of_rank
+        groups = filter(None, self.intent.layout.groups(kind, range(len(racks))))
+        return [(ranks, list(Counter(racks[r] for r in ranks).values())) for ranks in groups]
+
+    def _lies_well(self, kind: str, nodes: Sequence[str]) -> bool:
+        """Whether groups are whole, or in equal pieces where no segment can keep them whole."""
         too_large = self.segments.nodes_for(kind) > self.system.rack_size
-        if too_large and even:
-            return Finding("note", f"{message} No rack holds such a group; its pieces are equal.")
-        ordering = all(share % self.need == 0 for share in self.shares.values())
-        cure = "Rack order mends it." if ordering else f"Ask for --segment={self.need}."
-        return Finding("error", f"{message} That slows the job, and can hang it. {cure}")
+        pieces = (pieces for _, pieces in self._pieces(kind, nodes))
+        return all(len(set(sizes) if too_large else sizes) == 1 for sizes in pieces)
+
+    def _cure(self, kind: str) -> str:
+        if kind in self.segments.splits(self.need):
+            return f"No segment keeps all groups whole; lower the {GROUP_NAMES[kind]} size."
+        return f"Ask for --segment={self.need}."
 
     def _order(self, ordered: tuple[str, ...]) -> Iterator[Finding]:
         racks = [self.rack_of[node] for node in self.nodes]
@@ -204,7 +235,7 @@ class _Auditor:
     def _shape(self) -> str:
         return f"racks with {_sum(list(self.shares.values()))} nodes"
 
-    def _ordered(self) -> tuple[str, ...]:
+    def ordered(self) -> tuple[str, ...]:
         """Racks that hold whole needs go first, so that a ragged one does not shift them."""
 
         def key(node: str) -> tuple[bool, list[int], int, object]:

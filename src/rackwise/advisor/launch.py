@@ -27,7 +27,7 @@ _MULTI_NODE_NVLINK = (
     Setting(
         "NCCL_MNNVL_ENABLE=1",
         "environment",
-        "Without working IMEX, NCCL then fails at start, where by default it uses the NICs.",
+        "NCCL then fails at start if it cannot use NVLink between nodes, which needs IMEX.",
         _NCCL,
     ),
     Setting("NCCL_CUMEM_ENABLE=1", "environment", "NVLink between nodes needs it.", _NCCL),
@@ -41,7 +41,7 @@ _MULTI_NODE_NVLINK = (
         "SwitchType=switch/nvidia_imex",
         "slurm.conf",
         "Gives each job an IMEX channel. nvidia-imex must run on all of a rack's nodes.",
-        "slurm.conf(5)",
+        "slurm.conf(5), and the NCCL User Guide on NCCL_MNNVL_ENABLE",
     ),
     Setting(
         "TopologyParam=BlockAsNodeRank",
@@ -56,9 +56,8 @@ def settings_for(audit: Audit, layout: Layout, system: System) -> list[Setting]:
     if system.rack_size == 1 or len(audit.nodes) == 1:
         return []
     settings = list(_MULTI_NODE_NVLINK)
-    whole = all(len(nodes) * system.gpus_per_node % layout.reach("ep") == 0
-                for nodes in audit.racks.values())  # fmt: skip
-    if layout.ep > 1 and whole:
+    shares = (len(nodes) * system.gpus_per_node for nodes in audit.racks.values())
+    if layout.ep > 1 and all(gpus % layout.reach("ep") == 0 for gpus in shares):
         variables = f"USE_MNNVL=1 NUM_OF_HYBRID_EP_RANKS_PER_NVLINK_DOMAIN={layout.ep}"
         why = "Tells HybridEP that each expert group is in one rack."
         settings.append(Setting(variables, "environment", why, _BRIDGE))
@@ -67,6 +66,7 @@ def settings_for(audit: Audit, layout: Layout, system: System) -> list[Setting]:
 
 def write_rank_files(audit: Audit, gpus_per_node: int, folder: Path) -> dict[str, str]:
     """Write the host files and the rank map, and return the command for each launcher."""
+    folder = folder.absolute()  # srun may run in another folder
     hosts, per_rank = folder / "hosts.txt", folder / "hosts-per-rank.txt"
     write_atomically(hosts, "".join(f"{node}\n" for node in audit.ordered))
     write_atomically(per_rank, "".join(f"{node}\n" * gpus_per_node for node in audit.ordered))

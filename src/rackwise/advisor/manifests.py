@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from rackwise.advisor.advice import Shape
+from rackwise.formats.kube_labels import NEW_KEYS, is_label_key, label_value
 from rackwise.model.errors import InputError
 
 Scheduler = Literal["kai", "kueue"]
 Manifest = dict[str, Any]
 
-RACK_LABEL = "accelerator.topograph.run/domain"
+RACK_LABEL = NEW_KEYS.domain
+DEFAULT_QUEUES = {"kai": "default-queue", "kueue": "default"}  # as each scheduler names its own
 _JOB_LABEL = "app.kubernetes.io/instance"
 _NAME = re.compile(r"[a-z](?:[-a-z0-9]{0,43}[a-z0-9])?")  # leaves room for -sNNNNNN-INDEX
-_VALUE = r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?"
-_LABEL_KEY = re.compile(rf"(?:[a-z0-9](?:[-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_VALUE}", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class KubeJob:
     scheduler: Scheduler
     name: str
     image: str
+    script: str  # what torchrun runs, with its arguments, as a shell would read it
     queue: str
     rack_label: str
     topology: str  # KAI's Topology object; Kueue takes its own from the queue's flavor
@@ -32,13 +33,15 @@ class KubeJob:
                 f"--job-name {self.name[:80]!r} is no Kubernetes name; "
                 "use up to 45 lower-case letters, digits and hyphens, starting with a letter"
             )
-        if not _LABEL_KEY.fullmatch(self.rack_label):
+        if not is_label_key(self.rack_label):
             raise InputError(f"--rack-label is no label key; write one like {RACK_LABEL}")
         for option, value in (("--queue", self.queue), ("--kube-topology", self.topology)):
-            if not re.fullmatch(_VALUE, value, re.ASCII):
+            if label_value(value) != value:
                 raise InputError(f"{option} {value[:80]!r} is no Kubernetes name; check it")
         if not re.fullmatch(r"\S+", self.image):
             raise InputError("--image is empty or has spaces; write one like repository/name:tag")
+        if not self.script.strip():
+            raise InputError("--script is empty; write one like 'train.py --steps 100'")
 
 
 def manifests(job: KubeJob, shape: Shape, *, multi_node_nvlink: bool) -> list[Manifest]:
@@ -103,7 +106,7 @@ def _pod(job: KubeJob, shape: Shape, first_job: str, first_rank: int, imex: bool
     torchrun = (
         f"exec torchrun --nnodes={shape.nodes} --nproc-per-node={shape.gpus_per_node} "
         f"--node-rank=$(expr {first_rank} + $JOB_COMPLETION_INDEX) "
-        f"--master-addr={first_job}-0.{job.name} --master-port=29500 train.py"
+        f"--master-addr={first_job}-0.{job.name} --master-port=29500 {job.script}"
     )
     resources: Manifest = {"limits": {"nvidia.com/gpu": shape.gpus_per_node}}
     container = {

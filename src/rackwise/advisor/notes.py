@@ -33,8 +33,8 @@ def reason_for(segments: Segments, nodes: int, segment: int, own: int | None) ->
     kinds, layout = group_names(segments.hungry), segments.layout
     gpus = count(segments.need * segments.gpus_per_node, "GPU")
     keeps = "also keeps" if segment > segments.need else "is the smallest that keeps"
-    crossing = "DP and PP" if layout.pp > 1 else "DP"
-    rest = f" {crossing} can cross racks." if segment < nodes else ""
+    pipeline = ", and PP follows the fabric if ranks are in rack order" * (layout.pp > 1)
+    rest = f" DP can cross racks{pipeline}." if segment < nodes else ""
     return (
         f"Whole {kinds} groups come in runs of {count(segments.need, 'node')} ({gpus}). "
         f"Segment {segment} {keeps} each of them inside a rack.{rest}"
@@ -50,7 +50,8 @@ def segment_notes(segments: Segments, segment: int, own: int | None) -> Iterator
     elif own and own != segment:
         yield f"--segment={own} waits for racks with no node down or busy, and {segment} will do."
     elif segment == segments.largest > 16:
-        yield f"Segment {segment} waits for racks with no node down or busy."
+        cure = "" if segments.hungry else " Few jobs need more than 16."
+        yield f"Segment {segment} waits for racks with no node down or busy.{cure}"
     if segments.splits(segment) and segments.largest > 1:
         yield "Some groups will cross racks. Lower their size if your software cannot do that."
     if layout.tp > 1 and layout.ep > 1 and layout.etp == 1:

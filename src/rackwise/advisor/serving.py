@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from rackwise.advisor.advice import Advice, Ask, Shape, advise
+from rackwise.advisor.advice import Advice, Ask, Shape, Submission, advise
 from rackwise.advisor.hardware import largest_segment
 from rackwise.model.cluster import Cluster
 from rackwise.model.errors import InputError
@@ -29,7 +29,9 @@ class ServingAdvice:
         return "sbatch " + " : ".join(shape.options for shape in self.shapes)
 
 
-def pool_ask(phase: Phase, pool: str, tp: int, recipe: Recipe | None, partition: str | None) -> Ask:
+def pool_ask(
+    phase: Phase, pool: str, tp: int, recipe: Recipe | None, submission: Submission
+) -> Ask:
     """`pool` is WORKERSxGPUS. A worker is one expert group, or for a dense model one TP group."""
     if not (match := _POOL.fullmatch(pool.replace(" ", ""))):
         raise InputError(f"--{phase} is {pool[:40]!r}; write workers x GPUs each, such as 2x8")
@@ -41,7 +43,7 @@ def pool_ask(phase: Phase, pool: str, tp: int, recipe: Recipe | None, partition:
     if recipe:  # --micro-batch counts the sequences being decoded
         sequences = recipe.micro_batch if phase == "decode" else None
         recipe = replace(recipe, phase=phase, micro_batch=sequences)
-    return Ask(layout, gpus=workers * gpus, recipe=recipe, partition=partition)
+    return Ask(layout, gpus=workers * gpus, recipe=recipe, submission=submission)
 
 
 def advise_serving(
@@ -50,6 +52,6 @@ def advise_serving(
     pools = {phase: advise(ask, system, cluster, down_share) for phase, ask in asks.items()}
     shapes = [pool.best.shape for pool in pools.values()]
     nodes = sum(shape.nodes for shape in shapes)
-    together = Shape(nodes, system.gpus_per_node, nodes, shapes[0].partition)
+    together = Shape(nodes, system.gpus_per_node, nodes, shapes[0].submission)
     fits = len(pools) > 1 and nodes <= largest_segment(cluster, system)
     return ServingAdvice(pools, together if fits else None)

@@ -42,7 +42,8 @@ def queue_waits(snapshot: Snapshot, shapes: Sequence[Shape], limit: int) -> Wait
     default = tuple(p.name for p in snapshot.cluster.partitions if p.default)
 
     def wait(shape: Shape) -> float | None:
-        partitions = (shape.partition,) if shape.partition else default
+        partition = shape.submission.partition
+        partitions = (partition,) if partition else default
         request = Request(shape.nodes, shape.segment)
         plan = Plan(outlook)  # with a fresh budget of effort
         plan.claims = queue.claims

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from rackwise.advisor.advice import DOWN_SHARE, Advice, Ask, Shape, advise
-from rackwise.advisor.hardware import system_for
-from rackwise.advisor.manifests import RACK_LABEL, KubeJob, Scheduler, manifests
+from rackwise.advisor.advice import DOWN_SHARE, Advice, Ask, Shape, Submission, advise
+from rackwise.advisor.manifests import DEFAULT_QUEUES, RACK_LABEL, KubeJob, Scheduler, manifests
 from rackwise.advisor.serving import advise_serving, pool_ask
 from rackwise.cli.common import ANSWER_IS_NO, CLUSTER_HELP, Json, TopologyName, print_json
 from rackwise.cli.job_options import Parallel, Timing
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from rackwise.advisor.waits import Waits
 
 _RACKS_FOR_A_TRACE = 278  # as `simulate` assumes
+_USUAL_LIMIT = 4 * 3600
 
 
 @Parameter(name="*", group="Waits")
@@ -34,7 +34,10 @@ class Queue:
     partition: Annotated[str | None, Parameter(help="The partition to submit to.")] = None
     trace: Annotated[Path | None, Parameter(help="Simulate the wait among these jobs.")] = None
     policy: Annotated[str, Parameter(help="The site's policy, for a simulation.")] = "block"
-    time: Annotated[str, Parameter(help="The job's time limit, as sbatch takes it.")] = "4:00:00"
+    time: Annotated[
+        str | None,
+        Parameter(help="The job's time limit, as sbatch takes it. Waits assume 4 hours."),
+    ] = None
     down_share: Annotated[
         float | None, Parameter(help=f"The share of nodes that are down. Else {DOWN_SHARE}.")
     ] = None
@@ -46,7 +49,8 @@ class Kubernetes:
     kube: Annotated[Scheduler | None, Parameter(help="Print manifests for this scheduler.")] = None
     job_name: Annotated[str, Parameter(help="The name of the objects.")] = "train"
     image: Annotated[str, Parameter(help="An image with torchrun.")] = "pytorch/pytorch"
-    queue: Annotated[str, Parameter(help="The scheduler's queue.")] = "default"
+    script: Annotated[str, Parameter(help="What torchrun runs, with its arguments.")] = "train.py"
+    queue: Annotated[str | None, Parameter(help="The queue. Else the scheduler's default.")] = None
     rack_label: Annotated[str, Parameter(help="The node label that names racks.")] = RACK_LABEL
     kube_topology: Annotated[str, Parameter(help="KAI's Topology object.")] = "rackwise"
 
@@ -84,12 +88,13 @@ def run(
     """
     snapshot = _open(queue)
     cluster = _part_for(snapshot.cluster, queue.partition) if snapshot else None
-    system, layout = system_for(cluster, timing.system), parallel.layout()
+    system, layout = timing.hardware(cluster), parallel.layout()
     recipe = timing.recipe(system, layout, "decode" if inference else "train")
     down_share = DOWN_SHARE if queue.down_share is None else queue.down_share
+    submission = Submission(queue.partition, queue.time)
     pools: dict[Phase, str | None] = {"prefill": prefill, "decode": decode}
     asks = {
-        phase: pool_ask(phase, pool, layout.tp, recipe, queue.partition)
+        phase: pool_ask(phase, pool, layout.tp, recipe, submission)
         for phase, pool in pools.items()
         if pool is not None
     }
@@ -104,7 +109,7 @@ def run(
         waits = _waits(advices, snapshot, queue)
         result, report = serving_json(serving, waits), serving_report(serving, waits)
     else:
-        ask = Ask(layout, gpus, nodes, segment, recipe, queue.partition)
+        ask = Ask(layout, gpus, nodes, segment, recipe, submission)
         advices = [advice := advise(ask, system, cluster, down_share)]
         waits = None if kubernetes.kube else _waits(advices, snapshot, queue)
         result, report = advice_json(advice, waits), advice_report(advice, waits)
@@ -125,7 +130,7 @@ def run(
 def _open(queue: Queue) -> Snapshot | None:
     if not (queue.cluster or queue.trace):
         return None
-    from rackwise.slurm.sources import open_snapshot
+    from rackwise.services.sources import open_snapshot
 
     return open_snapshot(queue.cluster or f"gb200:{_RACKS_FOR_A_TRACE}", queue.topology)
 
@@ -146,7 +151,7 @@ def _refusal(cluster: Cluster, advices: list[Advice]) -> str:
 
 
 def _waits(advices: list[Advice], snapshot: Snapshot | None, queue: Queue) -> "Waits | None":
-    limit = parse_duration(queue.time)
+    limit = _USUAL_LIMIT if queue.time is None else parse_duration(queue.time)
     if not limit or limit > 366 * 86_400:
         raise InputError(f"--time is {queue.time!r}; give a limit of up to a year, such as 4:00:00")
     if snapshot is None or _refusal(
@@ -169,7 +174,8 @@ def _waits(advices: list[Advice], snapshot: Snapshot | None, queue: Queue) -> "W
 def _manifests(
     options: Kubernetes, scheduler: Scheduler, advice: Advice
 ) -> list[dict[str, object]]:
-    names = (options.job_name, options.image, options.queue, options.rack_label)
+    queue = DEFAULT_QUEUES[scheduler] if options.queue is None else options.queue
+    names = (options.job_name, options.image, options.script, queue, options.rack_label)
     job = KubeJob(scheduler, *names, options.kube_topology)
     return manifests(job, advice.best.shape, multi_node_nvlink=advice.system.rack_size > 1)
 

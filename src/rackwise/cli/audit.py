@@ -6,7 +6,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from rackwise.advisor.audit import Intent, audit, audit_running
-from rackwise.advisor.hardware import system_for
 from rackwise.advisor.launch import settings_for, write_rank_files
 from rackwise.cli.common import ANSWER_IS_NO, ClusterSource, Json, TopologyName, print_json
 from rackwise.cli.job_options import Parallel, Timing
@@ -14,7 +13,7 @@ from rackwise.model.errors import InputError
 from rackwise.model.hostlist import expand_hosts
 from rackwise.model.snapshot import Snapshot
 from rackwise.perf.systems import System
-from rackwise.slurm.sources import open_snapshot
+from rackwise.services.sources import open_snapshot
 from rackwise.views import audit as view
 from rackwise.views.terminal import show
 
@@ -44,7 +43,7 @@ def run(
     if nodelist is None and (segment or out or timing.model or parallel != Parallel()):
         raise InputError("these options describe one job; add its --nodelist, or drop them")
     snapshot = open_snapshot(cluster, topology)
-    system = system_for(snapshot.cluster, timing.system)
+    system = timing.hardware(snapshot.cluster)
     if nodelist is None:
         return _all_running(snapshot, system, json)
     layout = parallel.layout()
@@ -67,6 +66,7 @@ def _all_running(snapshot: Snapshot, system: System, json: bool) -> int | None:
         )
     audits = audit_running(snapshot, system)
     notes = ["Other users' jobs are hidden, and were not checked."] * snapshot.jobs_hidden
+    notes += snapshot.notes
     if json:
         print_json(view.running_json(audits, notes))
     else:

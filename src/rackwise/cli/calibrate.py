@@ -1,15 +1,16 @@
 """`rackwise calibrate`."""
 
+import os
 from pathlib import Path
 
-from rackwise.advisor.hardware import system_for
 from rackwise.cli.common import Json, print_json
+from rackwise.cli.job_options import Timing
 from rackwise.formats.text import write_atomically
 from rackwise.model.errors import InputError
 from rackwise.perf.calibration import Setup, calibrate
 from rackwise.perf.nccl_tests import read_runs
 from rackwise.perf.system_file import dump_system
-from rackwise.slurm.sources import open_cluster
+from rackwise.services.sources import open_snapshot
 from rackwise.views.calibration import calibration_json, calibration_report
 from rackwise.views.terminal import printable, show, warn
 
@@ -45,11 +46,13 @@ def run(
     """
     if not logs:
         raise InputError("give the output of nccl-tests, as in: rackwise calibrate all_reduce.log")
-    if out and out.resolve() in {log.resolve() for log in logs}:
+    if out and os.path.realpath(out) in set(map(os.path.realpath, logs)):
         raise InputError(f"{out}: --out would overwrite a log; name another file")
-    site = open_cluster(cluster) if cluster else None
+    site = open_snapshot(cluster).cluster if cluster else None
     runs = [run for log in logs for run in read_runs(log)]
-    result = calibrate(runs, system_for(site, system), Setup(site, collective, gpus, gpus_per_rack))
+    result = calibrate(
+        runs, Timing(system=system).hardware(site), Setup(site, collective, gpus, gpus_per_rack)
+    )
     if out:
         write_atomically(out, dump_system(result.after))
     if json:

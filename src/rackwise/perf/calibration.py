@@ -1,14 +1,15 @@
 """Refitting the network constants to a site's own nccl-tests runs."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, median
 
 from rackwise.model.cluster import Cluster
-from rackwise.model.errors import InputError, suggest
+from rackwise.model.errors import InputError
 from rackwise.model.wording import count
-from rackwise.perf.collectives import COLLECTIVES, Span, seconds_on
+from rackwise.perf.collectives import Span, collective_named, seconds_on
 from rackwise.perf.fitting import RING_CONSTANTS, fit_constants
 from rackwise.perf.layout import check_count
 from rackwise.perf.nccl_tests import Run
@@ -30,9 +31,6 @@ class Setup:
     def __post_init__(self) -> None:
         check_count("--gpus", self.gpus)
         check_count("--gpus-per-rack", self.gpus_per_rack)
-        if self.collective and self.collective not in COLLECTIVES:
-            fix = suggest(self.collective, COLLECTIVES)
-            raise InputError(f"unknown collective {self.collective!r}; {fix}")
 
 
 @dataclass(frozen=True)
@@ -61,6 +59,10 @@ class Calibration:
 
 
 def calibrate(runs: Sequence[Run], system: System, setup: Setup) -> Calibration:
+    if (setup.gpus_per_rack or 0) > system.rack_gpus:
+        raise InputError(
+            f"--gpus-per-rack is more than the {system.rack_gpus} of {system.name}; check --system"
+        )
     notes: list[str] = []
     rows = _measurements(runs, system, setup, notes)
     fitted = replace(system, constants=_best_fit(system, rows))
@@ -96,15 +98,20 @@ def _measurements(
     runs: Sequence[Run], system: System, setup: Setup, notes: list[str]
 ) -> list[Measurement]:
     repeats: dict[tuple[str, Span, int], list[float]] = {}
+    given = collective_named(setup.collective) if setup.collective else None
     for run in runs:
+        if run.split:
+            notes.append(f"{run.source}: left out, as it ran several groups of ranks at once.")
+            continue
         span = _span_of(run, system, setup, notes)
         if span.gpus == 1:
             notes.append(f"{run.source}: left out, as one GPU talks to nobody.")
             continue
-        stated = setup.collective if not run.program else None
+        stated = given if not run.program else None
         if not (collective := stated or run.collective(span.gpus)):
-            notes.append(f"{run.source}: left out, as {run.program} is not modelled.")
+            notes.append(f"{run.source}: left out, as {run.program or 'its kind'} is not modelled.")
             continue
+        _check_ranks(run, collective, span.gpus)
         if run.garbled:
             notes.append(f"{run.source}: {count(run.garbled, 'garbled row')} left out.")
         for timing in run.timings:
@@ -116,6 +123,16 @@ def _measurements(
     return [Measurement(*key, median(seconds)) for key, seconds in repeats.items()]
 
 
+def _check_ranks(run: Run, collective: str, gpus: int) -> None:
+    """The bus bandwidth depends on the ranks, so it shows a shortened list or a wrong option."""
+    passes, expected = run.passes(gpus), 2 if collective == "all_reduce" else 1
+    if collective != "send" and passes and not math.isclose(passes, expected, rel_tol=0.04):
+        raise InputError(
+            f"{run.source}: the bus bandwidths are not those of {collective} on {gpus} GPUs; "
+            "give the log with all its ranks, and check --gpus and --collective"
+        )
+
+
 def _span_of(run: Run, system: System, setup: Setup, notes: list[str]) -> Span:
     gpus = max(run.hosts) + 1 if run.hosts else setup.gpus
     if gpus is None:
@@ -124,7 +141,7 @@ def _span_of(run: Run, system: System, setup: Setup, notes: list[str]) -> Span:
         if len(run.hosts) < gpus:
             raise InputError(f"{run.source}: the log leaves out ranks; give --gpus-per-rack")
         return _span_in(setup.cluster, run)
-    each = setup.gpus_per_rack or system.rack_size * system.gpus_per_node
+    each = setup.gpus_per_rack or system.rack_gpus
     if not setup.gpus_per_rack and system.rack_size == 1 and len(run.hosts) == gpus:
         return Span(tuple(sorted(Counter(run.hosts.values()).values())))
     if not setup.gpus_per_rack and gpus > each and gpus % each:

@@ -1,10 +1,13 @@
 """How long a collective takes over NVLink and the fabric. docs/time-model.md has the formulas."""
 
+import itertools
 import math
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from numbers import Integral, Real
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rackwise.model.errors import InputError, suggest
 from rackwise.perf.systems import System, load_system
@@ -31,42 +34,51 @@ class Span(NamedTuple):
 
 
 def collective_seconds(
-    collective: str,
-    size_bytes: float,
-    gpus_per_rack: Iterable[int],
-    system: str | Path = "gb200",
-    *,
-    groups: int = 1,
+    collective: str, size_bytes: float, gpus_per_rack: Iterable[int], system: str | Path = "gb200"
 ) -> float:
-    """The modelled time of one collective.
+    """The modelled time of one collective, on a fabric that is not oversubscribed.
 
     `collective` is all_reduce, all_gather, reduce_scatter, all_to_all or send. `size_bytes` is the
     size that nccl-tests prints: one rank's whole buffer. `gpus_per_rack` has the GPUs that take
-    part in each NVLink domain, and those racks lie in `groups` fabric groups.
+    part in each NVLink domain. `system` is a name or a system file.
     """
-    name = str(collective).lower().replace("-", "_")
-    if name not in COLLECTIVES:
-        raise InputError(f"unknown collective {collective!r}; {suggest(name, COLLECTIVES)}")
-    if not isinstance(size_bytes, Real) or not 0 <= float(size_bytes) <= MAX_BYTES:
-        raise InputError(f"size_bytes must be a number from 0 to 2**60, not {size_bytes!r}")
+    name = collective_named(collective)
+    if not _is_number(size_bytes, Real, MAX_BYTES):
+        raise InputError("size_bytes must be a number of bytes from 0 to 2**60, such as 2**32")
     hardware = load_system(system)
-    counts = _checked_counts(gpus_per_rack, hardware)
-    if not isinstance(groups, Integral) or not 1 <= groups <= len(counts):
-        raise InputError(f"groups must be from 1 to the {len(counts)} racks, not {groups!r}")
-    return seconds_on(hardware, name, float(size_bytes), Span(counts, (groups,)))
+    return seconds_on(hardware, name, float(size_bytes), _checked_span(gpus_per_rack, hardware))
 
 
-def _checked_counts(gpus_per_rack: Iterable[int], system: System) -> tuple[int, ...]:
-    counts = tuple(gpus_per_rack) if isinstance(gpus_per_rack, Iterable) else ()
-    if not all(isinstance(n, Integral) and n >= 0 for n in counts) or not any(counts):
+def collective_named(name: object) -> str:
+    """Our name for a collective in any usual spelling, such as AllReduce or all-to-all."""
+    if not isinstance(name, str):
+        raise InputError(f"collective must be one of: {', '.join(COLLECTIVES)}")
+    known = {ours.replace("_", ""): ours for ours in COLLECTIVES} | {"sendrecv": "send"}
+    if found := known.get(re.sub(r"[-_ ]", "", name.lower())):
+        return found
+    raise InputError(f"unknown collective {name[:80]!r}; {suggest(name[:80], COLLECTIVES)}")
+
+
+def _is_number(value: Any, kind: type, most: int) -> bool:
+    right_type = isinstance(value, kind) and not isinstance(value, bool)
+    return right_type and bool(0 <= value <= most)
+
+
+def _checked_span(gpus_per_rack: Iterable[int], system: System) -> Span:
+    counts: tuple[int, ...] = ()
+    if not isinstance(gpus_per_rack, str | bytes | Mapping | Set):
+        with suppress(TypeError):  # not a list at all
+            counts = tuple(itertools.islice(gpus_per_rack, MAX_GPUS + 1))
+    if len(counts) > MAX_GPUS:
+        raise InputError(f"gpus_per_rack has over {MAX_GPUS:,} racks; list fewer")
+    if not all(_is_number(n, Integral, MAX_GPUS) for n in counts) or not any(counts):
         raise InputError("gpus_per_rack must list whole numbers of GPUs, such as [72, 72]")
-    most = system.rack_size * system.gpus_per_node
-    if max(counts) > most:
+    if max(counts) > system.rack_gpus:
         raise InputError(
-            f"an NVLink domain of {system.name} has {most} GPUs, not {max(counts)}; "
+            f"an NVLink domain of {system.name} has {system.rack_gpus} GPUs, not {max(counts)}; "
             "list each domain in gpus_per_rack"
         )
-    return tuple(int(n) for n in counts if n)
+    return Span(tuple(int(n) for n in counts if n))
 
 
 def seconds_on(system: System, collective: str, size: float, span: Span) -> float:
@@ -74,7 +86,7 @@ def seconds_on(system: System, collective: str, size: float, span: Span) -> floa
     if span.gpus == 1:
         return 0.0
     if collective == "all_to_all":
-        return dispatch_seconds(system, size, span, copies=1, packing=False)
+        return _all_to_all_seconds(system, size, span)
     if collective == "send":
         return _send_seconds(system, size, span)
     return _ring_seconds(system, size, span, reduce_and_gather=collective == "all_reduce")
@@ -107,6 +119,15 @@ def dispatch_seconds(
         crossings = (gpus - fewest) * wanted_by(1)
     across = size * crossings * _congestion(system, span) / _nic_rate(system)
     return (fit.launch_us + fit.fabric_hop_us) * 1e-6 + max(inside, across)
+
+
+def _all_to_all_seconds(system: System, size: float, span: Span) -> float:
+    """A rank keeps its own part, and its own NIC carries all that goes to other racks."""
+    fit = system.constants
+    inside = size * (max(span.gpus_per_rack) - 1) / span.gpus / _nvlink_rate(system)
+    leaving = size * (1 - min(span.gpus_per_rack) / span.gpus)
+    across = leaving * _congestion(system, span) / _nic_rate(system)
+    return (fit.launch_us + fit.fabric_hop_us * (span.racks > 1)) * 1e-6 + max(inside, across)
 
 
 def _send_seconds(system: System, size: float, span: Span) -> float:

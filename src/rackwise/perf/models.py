@@ -85,9 +85,9 @@ def parse_config(text: str, name: str, source: str) -> Model:
     heads = config.need("num_attention_heads", "n_head")
     mlp_width = config.get("intermediate_size", "n_inner", "ffn_dim") or 4 * hidden
     expert_width = config.get("moe_intermediate_size") or mlp_width
-    shared_width = config.get("shared_expert_intermediate_size") or expert_width * config.get(
-        "n_shared_experts", "num_shared_experts"
-    )
+    family = config.values.get("model_type")
+    shared = config.get("n_shared_experts", "num_shared_experts") or int(family == "llama4_text")
+    shared_width = config.get("shared_expert_intermediate_size") or expert_width * shared
     experts = config.get("n_routed_experts", "num_experts", "num_local_experts")
     per_token = config.need("num_experts_per_tok", "experts_per_token") if experts > 1 else 0
     if per_token > experts:
@@ -95,7 +95,7 @@ def parse_config(text: str, name: str, source: str) -> Model:
     attention, attention_width, kv_width = _attention(config, hidden, heads)
 
     def mlp(width: int) -> Block:
-        ups = 1 if config.values.get("model_type") in _UNGATED else 2
+        ups = 1 if family in _UNGATED else 2
         return Block.of((hidden, ups * width), (width, hidden)) if width else Block(0, 0)
 
     return Model(

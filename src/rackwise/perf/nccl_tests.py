@@ -11,6 +11,7 @@ from rackwise.perf.collectives import MAX_BYTES
 
 MAX_LOG_BYTES = 64 * 2**20
 _LONGEST_LINE = 1000
+_PRECISE_GB_PER_S = 0.5  # bandwidths have two decimals
 
 _PROGRAMS = {
     "all_reduce": "all_reduce",
@@ -22,7 +23,8 @@ _PROGRAMS = {
 # What `srun --label`, `mpirun --tag-output` and `kubectl logs --timestamps` put before a line.
 _PREFIX = re.compile(r"\s*(?:\d{4}-\d\d-\d\dT\S+\s+)?(?:\d+:\s|\[\d+,\d+\]<stdout>:)?")
 _PROGRAM = re.compile(r"#\s*Collective test starting:\s*(\w+?)_perf", re.IGNORECASE)
-_HEADER = re.compile(r"#\s*nThread\s", re.IGNORECASE)
+_HEADER = re.compile(r"#\s*(?:nThread|size\s+count)\s", re.IGNORECASE)
+_LATER_GROUP = re.compile(r"\sGroup\s+[1-9]", re.IGNORECASE)
 _RANK = re.compile(r"#\s*Rank\s+(\d{1,6})\s.*?\bon\s+(\S+)\s+device", re.IGNORECASE)
 _ROW = re.compile(r"\d+\s+\d+\s+(?:b?float|half|double|u?int|f8|fp8)\w*\s", re.IGNORECASE)
 
@@ -33,6 +35,7 @@ class Timing:
     seconds: float  # out of place
     bus_ratio: float  # bus bandwidth over algorithm bandwidth; 0 if too small to tell
     reduces: bool
+    rooted: bool  # as in broadcast and reduce
 
 
 @dataclass
@@ -42,13 +45,23 @@ class Run:
     hosts: dict[int, str] = field(default_factory=dict)  # by rank
     timings: list[Timing] = field(default_factory=list)
     garbled: int = 0  # rows that other output cut into
+    split: bool = False  # NCCL_TESTS_SPLIT ran several communicators side by side
+
+    @property
+    def largest(self) -> Timing:
+        return max(self.timings, key=lambda timing: timing.size)
+
+    def passes(self, gpus: int) -> float:
+        """How often the data goes round, by the bus bandwidth: twice in an all-reduce."""
+        return self.largest.bus_ratio / (1 - 1 / gpus)
 
     def collective(self, gpus: int) -> str | None:
         """The collective that the log names or that its figures betray, if it is modelled."""
         if self.program:
             return _PROGRAMS.get(self.program)
-        largest = max(self.timings, key=lambda timing: timing.size)
-        passes = largest.bus_ratio / (1 - 1 / gpus)
+        largest, passes = self.largest, self.passes(gpus)
+        if largest.rooted:
+            return None
         if largest.reduces and math.isclose(passes, 2, rel_tol=0.1):
             return "all_reduce"
         if largest.reduces and math.isclose(passes, 1, rel_tol=0.1):
@@ -74,6 +87,7 @@ def parse_runs(text: str, source: str) -> list[Run]:
             run.program, run.hosts = program[1].lower(), {}
         elif rank:
             run.hosts[int(rank[1])] = rank[2]
+            run.split |= bool(_LATER_GROUP.search(line))
         elif _ROW.match(line):
             timing = _parse_row(line.split(), f"{source}:{number}")
             if timing is None:
@@ -89,8 +103,7 @@ def _parse_row(words: list[str], where: str) -> Timing | None:
     """size, count, type, [operation], [root], time, algbw, busbw, [wrong], and those again."""
     rest = words[3:]
     operation = rest.pop(0).lower() if rest and rest[0].isalpha() else "none"
-    if rest and rest[0] in ("-1", "0"):
-        rest.pop(0)
+    root = rest.pop(0) if rest and rest[0] in ("-1", "0") else "-1"
     try:
         size = int(words[0])
         microseconds, algorithm, bus = map(float, rest[:3])
@@ -103,6 +116,5 @@ def _parse_row(words: list[str], where: str) -> Timing | None:
         return None
     if len(rest) == 8 and any(word.isdigit() and word.strip("0") for word in rest[3::4]):
         raise InputError(f"{where}: the test got wrong values; mend the cluster and run it again")
-    return Timing(
-        size, microseconds * 1e-6, bus / algorithm if algorithm else 0, operation != "none"
-    )
+    bus_ratio = bus / algorithm if algorithm >= _PRECISE_GB_PER_S else 0
+    return Timing(size, microseconds * 1e-6, bus_ratio, operation != "none", root != "-1")

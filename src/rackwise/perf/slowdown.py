@@ -4,6 +4,7 @@ A profile stands for one typical job, which the step model times under each plac
 """
 
 from functools import cache, lru_cache
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from rackwise.model.errors import InputError, suggest
 from rackwise.model.workload import PROFILES
 from rackwise.perf.collectives import Span
-from rackwise.perf.layout import Spans
+from rackwise.perf.layout import Seating
 from rackwise.perf.profiles import typical_job
 from rackwise.perf.step import Step
 from rackwise.perf.systems import System, load_system
@@ -28,48 +29,49 @@ def stretch_factors(
         raise InputError(f"unknown profile {profile!r}; {suggest(profile, PROFILES)}")
     if profile == "none" or nodes < 2:
         return np.ones((2, groups))
-    seconds = _step_seconds(system, profile, nodes, max(1, min(need, nodes)), groups)
-    return np.maximum(1.0, seconds / seconds[0, min(fewest, groups) - 1])
+    need = max(1, min(need, nodes, _system(system).rack_size))
+    whole = _whole_seconds(system, profile, need, max(1, round(nodes / need)), groups)
+    seconds = np.array([whole, whole + _split_seconds(system, profile, need)])
+    return np.maximum(1.0, seconds / seconds[0, min(max(1, fewest), groups) - 1])
 
 
 @lru_cache(maxsize=4096)
-def _step_seconds(
-    name: str, profile: str, nodes: int, need: int, groups: int
+def _whole_seconds(
+    name: str, profile: str, need: int, copies: int, groups: int
 ) -> NDArray[np.float64]:
+    """A step of `copies` whole needs, in 1 to `groups` groups.
+
+    The job keeps the fewest racks throughout: the simulator looks up groups and not racks, so
+    counting more would charge a scattered job only if it also crossed groups.
+    """
     system = _system(name)
-    need = min(need, system.rack_size)
     recipe, layout = typical_job(profile, need, system)
-    copies = max(1, round(nodes / need))
     step = Step(recipe, layout, copies * layout.replica, system)
-    per_rack = system.rack_size // need
+    inside = Seating.in_runs(need, need, system.gpus_per_node).spans(layout)
+    racks = -(-copies // (system.rack_size // need))
 
-    def seconds(split: bool, touched: int) -> float:
-        def inside(size: int) -> Span:
-            """A group that spans the whole need, which a split cuts near its middle."""
-            first = size * (need // 2 | 1) // need
-            return Span((first, size - first)) if split and 0 < first < size else Span((size,))
+    def across(kind: str, touched: int) -> set[Span]:
+        each = layout.size(kind, layout.replica) * (copies // racks)
+        return {Span((each,) * racks, (touched,))}
 
-        def across(each: int) -> Span:
-            """A group with `each` ranks in every need."""
-            racks = max(-(-copies // per_rack), touched)
-            return Span((each * max(1, copies // racks),) * min(racks, copies), (touched,))
+    seconds = [
+        step.on(inside | {kind: across(kind, touched) for kind in ("dp", "edp")}).seconds
+        for touched in range(1, min(groups, racks) + 1)
+    ]
+    return np.array(seconds + seconds[-1:] * (groups - len(seconds)))
 
-        spans: Spans = {
-            "tp": {Span((layout.tp,))},
-            "etp": {Span((1,))},
-            "cp": {inside(layout.cp)},
-            "ep": {inside(layout.ep)},
-            "pp": {inside(layout.pp)},
-            "dp": {across(layout.replica // (layout.tp * layout.pp))},
-            "edp": {across(1)},
-        }
-        return step.on(spans).seconds
 
-    # Groups are counted on the fewest racks, so that the factor shows the fabric alone.
-    most = min(groups, -(-copies // per_rack))
-    whole = [seconds(False, touched) for touched in range(1, most + 1)]
-    whole += whole[-1:] * (groups - most)
-    return np.array([whole, np.add(whole, max(0.0, seconds(True, 1) - whole[0]))])
+@cache
+def _split_seconds(name: str, profile: str, need: int) -> float:
+    """What a step gains when a need lies in two racks: the mean over every place for the cut."""
+    system = _system(name)
+    recipe, layout = typical_job(profile, need, system)
+    step = Step(recipe, layout, layout.replica, system)
+    seatings = (
+        Seating((0,) * cut + (1,) * (need - cut), system.gpus_per_node) for cut in range(need)
+    )
+    whole, *split = (step.on(seating.spans(layout)).seconds for seating in seatings)
+    return max(0.0, fmean(split) - whole) if split else 0.0
 
 
 @cache

@@ -1,7 +1,7 @@
 """Hardware as the time model sees it, and the constants that are fitted to measurements."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -58,6 +58,10 @@ class System:
     constants: Constants
     power_factor: float = 1.0  # watts for each peak FLOPS, against GB200: power limits the clock
 
+    @property
+    def rack_gpus(self) -> int:
+        return self.rack_size * self.gpus_per_node
+
     def peak_flops(self, precision: str) -> float:
         if precision not in PRECISIONS:
             raise InputError(f"unknown precision {precision!r}; {suggest(precision, PRECISIONS)}")
@@ -67,14 +71,13 @@ class System:
             raise InputError(f"{self.name} cannot run {precision}; use one of: {', '.join(usable)}")
         return self.pflops[unit] * 1e15
 
-    def with_constants(self, values: dict[str, float]) -> "System":
-        return replace(self, constants=replace(self.constants, **values))
-
 
 def load_system(name: str | Path) -> System:
     """A system by its name, or from a system file."""
+    if not isinstance(name, str | Path):
+        raise InputError("system must be a name such as 'gb200', or the path of a system file")
     path = find_file("system", _ALIASES.get(str(name).lower(), str(name)))
-    if path.is_relative_to(SHIPPED):
+    if path.parent == SHIPPED / "systems":
         return _read_shipped(path)
     from rackwise.perf.system_file import read_system_file  # slow to import
 

@@ -86,21 +86,24 @@ def _details(advice: Advice, waits: "Waits | None") -> list[RenderableType]:
     timed = advice.best.step is not None
     header = ["Segment", "Groups", *["Step, packed", "Step, at worst"] * timed, "Usable"]
     header += [*["Wait"] * bool(waits), ""]
-    whole = "whole" if any(getattr(advice.ask.layout, kind) > 1 for kind in HUNGRY) else "-"
+    hungry = any(getattr(advice.ask.layout, kind) > 1 for kind in HUNGRY)
+    whole = "whole" if hungry else "-"
 
     def row(option: Option) -> list[str]:
         groups = f"{group_names(option.splits)} can split" if option.splits else whole
         times = (option.step.seconds if option.step else None, option.worst_seconds)
         steps = [step_duration(seconds) for seconds in times if seconds]
         wait = [duration(waits.seconds[option.shape])] if waits else []
-        mark = "advised" if option is advice.best else "largest divisor" * option.launchers_pick
+        mark = "yours" if option.shape.segment == advice.ask.segment else ""
+        if option is advice.best and (hungry or not mark):
+            mark = "advised"
         return [
             str(option.shape.segment),
             groups,
             *steps,
             percent(option.usable_share),
             *wait,
-            mark,
+            mark or "largest divisor" * option.launchers_pick,
         ]
 
     parts: list[RenderableType] = [

@@ -78,6 +78,7 @@ def audit_report(
     if commands:
         parts += ["", "Wrote the host files and ranks.csv. Inside the job, launch with one of:"]
         parts += [printable(f"  {command}") for command in commands.values()]
+        parts.append("The first needs a CPU for each rank: submit the job with --exclusive.")
     return parts
 
 
