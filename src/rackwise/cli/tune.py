@@ -8,18 +8,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from rackwise.cli.common import ClusterSource, Json, TopologyName, print_json
-from rackwise.formats.policy_file import dump_policy, load_policy, name_from_file
-from rackwise.formats.text import write_atomically
-from rackwise.formats.traces.reader import load_trace
 from rackwise.model.errors import InputError
-from rackwise.slurm.sources import open_cluster
 from rackwise.study.results import Backfill, Options
-from rackwise.study.scenario import build_scenario
 from rackwise.study.tuning.goal import Effort, Goal
-from rackwise.study.tuning.tuner import tune
-from rackwise.views.counter import counter
-from rackwise.views.terminal import show, warn
-from rackwise.views.tuning import tuning_json, tuning_report
 
 GoalFlags = Annotated[Goal | None, Parameter(name="*", group="What counts as better")]
 EffortFlags = Annotated[Effort | None, Parameter(name="*", group="The search")]
@@ -34,6 +25,7 @@ def run(
     workload: str | None = None,
     load: float | None = None,
     down_share: float | None = None,
+    failure_rate: float | None = None,
     backfill: Backfill = "slurm",
     slowdown: float = 0,
     partition: str | None = None,
@@ -61,8 +53,10 @@ def run(
         Rescale the jobs to this offered load, such as 0.9.
     down_share
         Let nodes fail so that this share of them is down.
+    failure_rate
+        Let nodes fail at this many faults per 1,000 node-days.
     backfill
-        The scheduler under which the winner is checked.
+        Slurm's, with the settings of the cluster's slurm.conf; textbook EASY; or none.
     slowdown
         Stretch run times by the modelled penalty for placement, times this.
     partition
@@ -74,30 +68,46 @@ def run(
     seed
         For generated jobs, failures and the search.
     """
-    _check_out(out, trace)
+    from rackwise.formats.policy_file import dump_policy, load_policy, name_from_file
+    from rackwise.formats.text import write_atomically
+    from rackwise.formats.traces.reader import load_trace
+    from rackwise.slurm.sources import open_cluster
+    from rackwise.study.scenario import build_scenario
+    from rackwise.study.tuning.tuner import tune
+    from rackwise.views.counter import counter
+    from rackwise.views.terminal import printable, show, warn
+    from rackwise.views.tuning import tuning_json, tuning_report
+
+    check_writable(out)
+    if trace and out.resolve() == trace.resolve():
+        raise InputError(f"{out} is the trace, which would be lost; give another --out")
+    if not trace and (fields or cpus_per_node != 1):
+        raise InputError("--fields and --cpus-per-node describe a trace; add --trace")
     present, hardware = load_policy(policy), open_cluster(cluster, topology)
     if partition and (hardware.partitions or not trace):
         hardware = hardware.partition(partition)
-    jobs = trace and load_trace(trace, partition=partition, fields=fields, cpus_per_node=cpus_per_node)
-    options = Options(backfill=backfill, slowdown=slowdown)
+    jobs = None
+    if trace:
+        jobs = load_trace(trace, partition=partition, fields=fields, cpus_per_node=cpus_per_node)
     scenario = build_scenario(
-        hardware, jobs, spec=workload, load=load, down_share=down_share, seed=seed, options=options
-    )
+        hardware, jobs, spec=workload, load=load, down_share=down_share, failure_rate=failure_rate,
+        seed=seed, options=Options(backfill=backfill, slowdown=slowdown),
+    )  # fmt: skip
+    name = name_from_file(out)
     with counter("policies") as progress:
-        tuning = tune(scenario, present, goal, effort, name=name_from_file(out), progress=progress)
+        tuning = tune(scenario, present, goal, effort, name=name, progress=progress)
     if tuning.better or out.resolve() != Path(policy).resolve():
-        write_atomically(out, dump_policy(replace(tuning.better or present, name=name_from_file(out))))
+        write_atomically(out, dump_policy(replace(tuning.better or present, name=name)))
     if json:
         print_json(tuning_json(tuning))
     else:
         show(*tuning_report(tuning))
-    warn(f"{out} has the {'better policy' if tuning.better else 'present rules, unchanged'}.")
+    held = "better policy" if tuning.better else "present rules, unchanged"
+    warn(f"{printable(str(out))} has the {held}.")
 
 
-def _check_out(out: Path, trace: Path | None) -> None:
+def check_writable(out: Path) -> None:
     """Before the search, whose result would otherwise be lost."""
     folder = next(parent for parent in out.absolute().parents if os.path.lexists(parent))
     if os.path.isdir(out) or not (folder.is_dir() and os.access(folder, os.W_OK)):  # noqa: PTH112
         raise InputError(f"{out}: cannot write a file there; give another --out")
-    if trace and out.resolve() == trace.resolve():
-        raise InputError(f"{out} is the trace, which would be lost; give another --out")

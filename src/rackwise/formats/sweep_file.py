@@ -1,6 +1,7 @@
 """The sweep file: a grid of policies, loads, failure rates and seeds."""
 
 from collections.abc import Collection
+from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -62,6 +63,12 @@ class SweepFile(Schema):
     def _can_run(self) -> Self:
         if self.trace and self.workload:
             raise ValueError("trace and workload both give the jobs; drop one of them")
+        pairs = product(self.down_shares, self.failure_rates)
+        if any((share == 0 and rate) or (rate == 0 and share) for share, rate in pairs):
+            raise ValueError(
+                "down_shares and failure_rates pair a zero with a value above zero, which cannot "
+                "be; give only one of the two keys, or drop the zero"
+            )
         axes = (self.policies, self.loads, self.down_shares, self.failure_rates, self.slowdowns)
         if (runs := prod(map(len, axes)) * len(self.seeds)) > MAX_RUNS:
             raise ValueError(f"{runs:,} runs are over the limit of {MAX_RUNS:,}; split the sweep")

@@ -3,14 +3,12 @@
 Nothing here changes the cluster. The result is a proposal.
 """
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rackwise.model.cluster import Cluster
-from rackwise.model.errors import InputError
 from rackwise.model.policy import Policy
 from rackwise.model.workload import Workload
 from rackwise.study.results import SizeClass
@@ -62,7 +60,9 @@ def retune(
 ) -> Proposal:
     asked = as_asked(history.workload, present, history.cluster)
     replay = simulate(history.cluster, asked, present, history.options)
-    tuning = tune(replace(history, workload=asked), present, goal, effort, name=name, progress=progress)
+    tuning = tune(
+        replace(history, workload=asked), present, goal, effort, name=name, progress=progress
+    )
     filtered = int((asked.segment != history.workload.segment).sum())
     return Proposal(_matches(replay.metrics.size_classes), filtered, tuning)
 
@@ -90,20 +90,3 @@ def _matches(classes: Sequence[SizeClass]) -> list[Match]:
         for size in classes
         if size.recorded_waits
     ]
-
-
-def repeat(
-    work: Callable[[], None],
-    seconds: float,
-    report: Callable[[str], None],
-    sleep: Callable[[float], None] = time.sleep,
-) -> None:
-    """Work on a schedule, for ever. A failure ends it only the first time, when it is likely a typo."""
-    began = time.monotonic()
-    work()
-    while True:
-        sleep(seconds - (time.monotonic() - began) % seconds)
-        try:
-            work()
-        except InputError as error:
-            report(f"This round failed, and the next will try again: {error}")

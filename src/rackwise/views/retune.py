@@ -36,7 +36,13 @@ def proposal_report(proposal: Proposal, commands: Sequence[str]) -> list[Rendera
     parts: list[RenderableType] = [_TRUST[proposal.matches_history], ""]
     if proposal.matches:
         rows = (
-            (m.label, f"{m.jobs:,}", duration(m.recorded), duration(m.simulated), "yes" if m.close else "no")
+            (
+                m.label,
+                f"{m.jobs:,}",
+                duration(m.recorded),
+                duration(m.simulated),
+                "yes" if m.close else "no",
+            )
             for m in proposal.matches
         )
         parts += [table(("size", "jobs", "real mean wait", "simulated", "close"), rows), ""]

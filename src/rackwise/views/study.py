@@ -54,20 +54,22 @@ def study_text(claims: Sequence[Claim], parts: Sequence[Part]) -> str:
     return "\n".join([*lines, f"With the predicted penalty halved and doubled: {verdict}"])
 
 
-def study_json(claims: Sequence[Claim], parts: Sequence[Part]) -> dict[str, Any]:
+def study_json(claims: Sequence[Claim], parts: Sequence[Part], backfill: str) -> dict[str, Any]:
     return {
         "version": 1,
+        "backfill": backfill,
         "claims": [asdict(claim) for claim in claims],
-        "experiments": [
-            {"topic": p.topic, "jobs": p.jobs, "backfill": p.backfill} | sweep_json(p.sweep)
-            for p in parts
-        ],
+        "experiments": [{"topic": p.topic, "jobs": p.jobs} | sweep_json(p.sweep) for p in parts],
     }
 
 
-def study_page(cluster: Cluster, claims: Sequence[Claim], parts: Sequence[Part]) -> str:
+def study_page(
+    cluster: Cluster, claims: Sequence[Claim], parts: Sequence[Part], backfill: str
+) -> str:
     findings = (
-        page.join(page.tag("h3", f"{c.outcome.capitalize()}: {c.statement}"), page.bullets(c.evidence))
+        page.join(
+            page.tag("h3", f"{c.outcome.capitalize()}: {c.statement}"), page.bullets(c.evidence)
+        )
         for c in claims
     )
     figures = {
@@ -87,7 +89,7 @@ def study_page(cluster: Cluster, claims: Sequence[Claim], parts: Sequence[Part])
     seeds = count(parts[0].sweep.cells[0].seeds, "seed")
     return page.page(
         "What topology-aware scheduling costs and gains",
-        f"{size}; {seeds}. {CAVEAT} A star marks an interval that excludes zero.",
+        f"{size}; {seeds}; --backfill {backfill}. {CAVEAT} A star marks an interval that excludes zero.",
         page.section("The published claims", *findings),
         *sections,
     )
@@ -106,7 +108,7 @@ def _tables(part: Part) -> Html:
         verdict = page.paragraph(comparison.ranking_verdict(rankings))
         blocks += [verdict, table(comparison.rankings_table(rankings))]
     for cell in part.sweep.cells:
-        title = f"{part.jobs}: {setting_title(cell.setting)}, --backfill {part.backfill}"
+        title = f"{part.jobs}: {setting_title(cell.setting)}"
         changes = table(comparison.changes_table(cell.policies))
         saturated = any(summary.saturated for summary in cell.policies.values())
         blocks += [
@@ -126,10 +128,14 @@ def trade_off_chart(parts: Sequence[Part]) -> alt.TopLevelMixin:
     ]
     names = list(policies)
     return (
-        alt.Chart(charts.data(rows), title="Locality against waiting, at 90% load: lower left is better")
+        alt.Chart(
+            charts.data(rows), title="Locality against waiting, at 90% load: lower left is better"
+        )
         .mark_point(filled=True, size=170, opacity=0.9)
         .encode(
-            alt.X("spread:Q", title="Spread: groups touched, over the fewest possible").scale(domainMin=1),
+            alt.X("spread:Q", title="Spread: groups touched, over the fewest possible").scale(
+                domainMin=1
+            ),
             alt.Y("wait:Q", title="Mean wait of jobs of 32 nodes or more (minutes)"),
             charts.colour_by("policy", names),
             alt.Shape("policy:N", title=None).scale(domain=names),

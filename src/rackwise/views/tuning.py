@@ -10,16 +10,18 @@ from rackwise.model.policy import Policy, Rule
 from rackwise.model.wording import count, duration, listing
 from rackwise.study.figures import CLASS_WAIT
 from rackwise.study.tuning.goal import MEASURES
+from rackwise.study.tuning.search import Candidate
 from rackwise.study.tuning.tuner import Check, Tuning
 from rackwise.views import comparison
 from rackwise.views.comparison import COLUMNS, Column
 from rackwise.views.terminal import printable, table
 
-_TRADED = ("occupancy", "wait_mean", "wait_large", "nvlink_whole", "spread")
+_TRADED = ("occupancy", "goodput", "wait_mean", "wait_large", "nvlink_whole", "spread")
 
 
 def verdict(tuning: Tuning) -> str:
-    check, figure = tuning.check, MEASURES[tuning.objective].figure
+    check = tuning.check
+    figure = MEASURES[(check or tuning).objective].figure
     column, nothing = COLUMNS[figure], f"Nothing beats the present policy, {tuning.present.name}"
     if not check:
         tried = len(tuning.candidates)
@@ -51,12 +53,17 @@ def _check_report(tuning: Tuning, check: Check) -> list[RenderableType]:
     }
     columns.pop("wait_large", None)
     rows = (
-        (title, value(old.mean(n)), value(new.mean(n)), comparison.change(new.differences.get(n), size))
+        (
+            title,
+            value(old.mean(n)),
+            value(new.mean(n)),
+            comparison.change(new.differences.get(n), size),
+        )
         for n, (title, value, size) in columns.items()
     )
     parts: list[RenderableType] = [
         f"The last {count(tuning.unseen_jobs, 'job')}, which the search never saw, in "
-        f"{count(check.replays, 'replay')} with --backfill {check.backfill}. "
+        f"{count(check.replays, 'replay')}. "
         "± is a 95% interval; * if it excludes zero.\n",
         table(("", "present", "candidate", "change"), rows),
         "",
@@ -68,19 +75,31 @@ def _check_report(tuning: Tuning, check: Check) -> list[RenderableType]:
     return parts
 
 
+def _front(tuning: Tuning) -> list[tuple[str, Candidate]]:
+    """The present policy, the winner and the best at each figure, with what each is shown for."""
+    by_policy = {c.policy: c for c in tuning.candidates}
+    roles: dict[Policy, list[str]] = (
+        {tuning.check.policy: ["the candidate"]} if tuning.check else {}
+    )
+    for figure, best in tuning.trade_offs().items():
+        roles.setdefault(best.policy, []).append(f"best {COLUMNS[figure].title}")
+    others = [(listing(words), by_policy[policy]) for policy, words in roles.items()]
+    return [("the present policy", tuning.baseline), *others]
+
+
 def _trade_offs(tuning: Tuning) -> list[RenderableType]:
-    front = [tuning.baseline, *tuning.trade_offs()]
+    front = list(enumerate(_front(tuning)))
     names = [name for name in _TRADED if tuning.baseline.figures.get(name) is not None]
-    rows = ([at, *(COLUMNS[n].value(c.figures[n]) for n in names)] for at, c in enumerate(front))
+    rows = ([at, *(COLUMNS[n].value(c.figures[n]) for n in names)] for at, (_, c) in front)
     return [
         f"Trade-offs among the {len(tuning.candidates):,} policies tried, on the first "
-        f"{count(tuning.tuned_jobs, 'job')} with --backfill {tuning.search_backfill}:\n",
+        f"{count(tuning.tuned_jobs, 'job')}:\n",
         table(("", *(COLUMNS[name].title for name in names)), rows),
         "",
         *(
-            f"{at}: {'the present policy' if c is tuning.baseline else _in_brief(c.policy)}"
+            f"{at}, {role}: {_in_brief(c.policy)}"
             + (f"\n   over a limit: {max(c.breaches).message}" if c.breaches else "")
-            for at, c in enumerate(front)
+            for at, (role, c) in front
         ),
         "",
     ]
@@ -115,11 +134,12 @@ def tuning_json(tuning: Tuning) -> dict[str, Any]:
         "hold_out": asdict(check) | {"policy": policy_document(check.policy)} if check else None,
         "trade_offs": [
             {
+                "role": role,
                 "policy": policy_document(candidate.policy),
                 "figures": candidate.figures,
                 "breaches": [breach.message for breach in candidate.breaches],
             }
-            for candidate in (tuning.baseline, *tuning.trade_offs())
+            for role, candidate in _front(tuning)
         ],
         "notes": tuning.notes,
     }

@@ -7,7 +7,7 @@ from typing import Literal
 from rackwise.model.wording import duration, listing, percent
 from rackwise.study.figures import Summary
 from rackwise.study.intervals import Interval
-from rackwise.study.published.plan import SATURATED, Part, Topic
+from rackwise.study.published.plan import Part, Topic
 
 Outcome = Literal["holds", "holds in part", "does not hold"]
 
@@ -57,7 +57,7 @@ def _near_the_bound(parts: Sequence[Part]) -> Claim:
             f"In the reconstruction, block-rules reaches "
             f"{percent(ours['block-rules'].mean('occupancy'))} and flat "
             f"{percent(ours['flat'].mean('occupancy'))}: {_points(gap)} points.",
-            f"At {percent(SATURATED.load)} load, by job mix: "
+            "Saturated, by job mix: "
             f"{listing([f'{jobs} {_points(found)}' for jobs, found in gaps.items()])}.",
         ],
     )

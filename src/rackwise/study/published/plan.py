@@ -20,7 +20,9 @@ BUSY = Setting(0.9, DOWN_SHARE)
 PENALTIES = (0.5, 1.0, 2.0)
 
 _FULL_RACKS = 278
-_ACME_DAYS = 3  # Acme's jobs are short, so three days already hold over 100,000
+_ACME_DAYS = 4  # Acme's jobs are short, so four days of Seren are about 200,000
+# Its longest jobs outlast those days, so it takes more than SATURATED to fill the cluster.
+_ACME_SATURATED = Setting(1.4, DOWN_SHARE)
 _FLAT, _TREE, _BLOCK, _RULES, _COMPACT = (
     BUILT_IN_POLICIES[name] for name in ("flat", "tree", "block", "block-rules", "compact")
 )
@@ -58,23 +60,19 @@ class Experiment(NamedTuple):
 class Part:
     topic: Topic
     jobs: str
-    backfill: Backfill
     sweep: Sweep
 
 
 def plan_study(
-    cluster: Cluster, traces: Sequence[Workload], seeds: int, backfill: Backfill | None = None
+    cluster: Cluster, traces: Sequence[Workload], seeds: int, backfill: Backfill
 ) -> list[Experiment]:
-    """Unless told, the first two topics use Slurm's backfill, and the rest EASY, for its speed."""
     mixes = {name: _mix(name, cluster) for name in MIXES}
     default, uneven = mixes["default"], mixes["uneven"]
 
     def experiment(
         topic: Topic, jobs: Workload | WorkloadSpec, policies: tuple[Policy, ...], *at: Setting
     ) -> Experiment:
-        exact = topic in ("reconstruction", "consolidate")
-        options = Options(backfill=backfill or ("slurm" if exact else "easy"))
-        grid = Grid(cluster, jobs, policies, at, tuple(range(1, seeds + 1)), options)
+        grid = Grid(cluster, jobs, policies, at, tuple(range(1, seeds + 1)), Options(backfill))
         return Experiment(topic, grid)
 
     headline = (_FLAT, _RULES, _THREE_TIERS, _COMPACT)
@@ -84,11 +82,15 @@ def plan_study(
     return [
         experiment("reconstruction", default, headline, Setting(1.0, DOWN_SHARE)),
         experiment("consolidate", default, local, BUSY),
-        *(experiment("mixes", jobs, _MAIN, SATURATED, BUSY) for jobs in every),
+        *(experiment("mixes", jobs, _MAIN, _saturating(jobs), BUSY) for jobs in every),
         *(experiment("sub-rack", m, (_RULES, *_SUB_RACK), SATURATED) for m in (default, uneven)),
         experiment("rounding", uneven, (_RULES, _rounding(8), _rounding(18)), SATURATED),
         experiment("goodput", default, _MAIN, *penalised),
     ]
+
+
+def _saturating(jobs: Workload | WorkloadSpec) -> Setting:
+    return _ACME_SATURATED if isinstance(jobs, WorkloadSpec) and not jobs.jobs else SATURATED
 
 
 def _mix(name: str, cluster: Cluster) -> WorkloadSpec:
@@ -116,5 +118,5 @@ def run_study(
 
     for topic, grid in experiments:
         sweep = run_sweep(grid, store, scheduler=scheduler, workers=workers, progress=advance)
-        parts.append(Part(topic, grid.jobs.name, grid.options.backfill, sweep))
+        parts.append(Part(topic, grid.jobs.name, sweep))
     return parts

@@ -10,7 +10,7 @@ from rackwise.study.figures import CLASS_WAIT, Figures
 
 Objective = Literal["wait", "occupancy", "goodput", "spread"]
 
-_NVLINK_WHOLE_SLACK = 0.005
+_SHARE_SLACK = 0.005  # how far NVLink-whole and goodput may fall
 
 
 class Measure(NamedTuple):
@@ -40,8 +40,8 @@ class Goal:
     Parameters
     ----------
     objective
-        What to improve. By default occupancy if the cluster is saturated (goodput with
-        --slowdown), and otherwise the mean wait.
+        What to improve. By default the mean wait; but occupancy (goodput with --slowdown) if
+        the jobs are more than the cluster can run under any policy.
     max_wait_increase
         No size class may wait longer by more than this share, on average.
     wait_slack
@@ -85,8 +85,11 @@ class Goal:
     def _breach(self, name: str, new: float, old: float) -> Breach | None:
         if name == "never_started" and new > old:
             return Breach(1, f"{count(max(1, round(new - old)), 'more job')} would never start")
-        if name == "nvlink_whole" and not self.below_need and new < old - _NVLINK_WHOLE_SLACK:
+        if name == "nvlink_whole" and not self.below_need and new < old - _SHARE_SLACK:
             return Breach(old - new, f"NVLink-whole falls from {percent(old)} to {percent(new)}")
+        # The mean wait can fall because large jobs starve, which goodput gives away.
+        if name == "goodput" and self.objective != "spread" and new < old - _SHARE_SLACK:
+            return Breach(old - new, f"goodput falls from {percent(old)} to {percent(new)}")
         most = self.max_spread_increase
         if name == "spread" and most is not None and new > old * (1 + most):
             return Breach(1 - old / new, f"spread rises from {old:.2f} to {new:.2f}")
@@ -109,7 +112,7 @@ class Effort:
         Simulations at once; by default one a core.
     """
 
-    budget: float = 80
+    budget: float = 60
     trials: int = 200
     hold_out: float = 0.33
     workers: int | None = None

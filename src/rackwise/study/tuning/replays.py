@@ -23,9 +23,7 @@ class Replays:
     scenario: Scenario
     workers: int | None = None
 
-    def run(
-        self, policies: Sequence[Policy], replays: int, deadline: float
-    ) -> list[list[Figures]]:
+    def run(self, policies: Sequence[Policy], replays: int, deadline: float) -> list[list[Figures]]:
         """For each policy, its figures in those replays that all finished by the deadline."""
         runs = [(policy, replay) for replay in range(replays) for policy in policies]
         done = dict(on_threads(self._simulate, runs, self.workers, deadline))
@@ -38,8 +36,8 @@ class Replays:
         done = dict(on_threads(self._simulate, [(p, 0) for p in policies], self.workers, deadline))
         return [done.get(at) for at in range(len(policies))]
 
-    def with_options(self, **changes: object) -> "Replays":
-        options = replace(self.scenario.options, **changes)  # type: ignore[arg-type]
+    def with_slowdown(self, slowdown: float) -> "Replays":
+        options = replace(self.scenario.options, slowdown=slowdown)
         return replace(self, scenario=replace(self.scenario, options=options))
 
     def of_jobs(self, rows: np.typing.NDArray[np.int64]) -> "Replays":
@@ -48,7 +46,11 @@ class Replays:
 
     def _simulate(self, run: tuple[Policy, int], progress: Progress) -> Figures:
         policy, replay = run
-        cluster, jobs, options = self.scenario.cluster, self.scenario.workload, self.scenario.options
+        cluster, jobs, options = (
+            self.scenario.cluster,
+            self.scenario.workload,
+            self.scenario.options,
+        )
         if replay:
             random = np.random.default_rng([self.scenario.seed, replay])
             # Jobs that came together get one delay, and so keep their order.

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import asinh
+from math import asinh, inf
 from typing import Any
 
 from rackwise.model.errors import needs_extra
@@ -18,6 +18,7 @@ with needs_extra("tune"):
     import optuna
 
 _LEAST_BATCH = 4
+_BATCH_SHARE = 1 / 3  # of the time: a policy whose queue explodes must not use it all up
 _PATIENCE = 60  # proposals in a row that were all tried before
 
 
@@ -73,19 +74,21 @@ def search(
         return trial, {k: trial.suggest_categorical(k, range(n)) for k, n in open_choices.items()}
 
     tried: dict[Policy, Candidate] = {}
+    too_slow: set[Policy] = set()
+    batch_seconds = _BATCH_SHARE * (deadline - time.monotonic())
     repeats, most = 0, min(trials, len(space))
     while len(tried) < most and repeats < _PATIENCE and time.monotonic() < deadline:
         size = min(max(_LEAST_BATCH, jobs.workers or cores()), most - len(tried))
         batch = [(t, point, space.policy(point, name)) for t, point in (ask() for _ in range(size))]
-        new = {policy: point for _, point, policy in batch if policy not in tried}
+        new = {p: point for _, point, p in batch if p not in tried and p not in too_slow}
         repeats = 0 if new else repeats + size
-        for (policy, point), figures in zip(
-            new.items(), jobs.run_each(list(new), deadline), strict=True
-        ):
+        results = jobs.run_each(list(new), min(deadline, time.monotonic() + batch_seconds))
+        for (policy, point), figures in zip(new.items(), results, strict=True):
             if figures:
                 tried[policy] = judge(policy, point, figures)
+            else:
+                too_slow.add(policy)
         for trial, _, policy in batch:
-            if policy in tried:
-                study.tell(trial, tried[policy].score)
+            study.tell(trial, tried[policy].score if policy in tried else -inf)
         progress(len(tried), most)
     return sorted(tried.values(), key=lambda found: (-found.score, found.changes))

@@ -101,6 +101,11 @@ class Space:
         )
         return below / self._shapes.total()
 
+    def share_with_own_need(self) -> float:
+        """The share of jobs whose own segment is taken for their need."""
+        own = sum(jobs for shape, jobs in self._shapes.items() if shape.segment and not shape.need)
+        return own / self._shapes.total()
+
     def _need(self, shape: Shape) -> int:
         assumed = assumed_need(shape.nodes, shape.segment, self._cluster.rack_size)
         return min(shape.need, shape.nodes) or assumed
@@ -144,7 +149,9 @@ class Space:
         # Of sizes with one effect, keep the one that jobs really get, so that the file reads true.
         sizes.sort(key=lambda size: -effect(size).count(size))
         distinct: dict[tuple[int, ...], int | None] = {}
-        for segment in (rule.segment, None, *sizes):
+        # With no segment, Slurm splits a job that is larger than a rack with no regard for its need.
+        one_rack = all(shape.nodes <= self._cluster.rack_size for shape in shapes)
+        for segment in (rule.segment, *[None] * (one_rack or self._goal.below_need), *sizes):
             distinct.setdefault(effect(segment), segment)
         return list(distinct.values())
 

@@ -7,11 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rackwise.model.errors import InputError
-from rackwise.model.policy import Policy
+from rackwise.model.policy import BUILT_IN_POLICIES, Policy
 from rackwise.model.wording import count, percent
-from rackwise.study.figures import Ranking, Summary, rank, summarise
-from rackwise.study.parallel import cores
-from rackwise.study.results import Backfill
+from rackwise.study.figures import Figures, Ranking, Summary, rank, summarise
 from rackwise.study.scenario import Scenario
 from rackwise.study.sweep import compile_simulator
 from rackwise.study.tuning.goal import MEASURES, Effort, Goal, Objective, gain
@@ -22,8 +20,11 @@ from rackwise.study.tuning.space import Space
 LEAST_JOBS = 30
 _FINALISTS = 6
 _FINAL_REPLAYS = 4
-_LEAST_CHECKS, _MOST_CHECKS = 4, 10
+_CHECK_REPLAYS = 12
+_RUN_SHARE = 1 / 20  # of the budget: what one simulation of the present policy may take
 _PENALTIES = (0.5, 1, 2)
+_AIMS = {"wait_mean": -1, "goodput": 1, "nvlink_whole": 1, "spread": -1}  # 1 if more is better
+_WORTH_SHOWING = 0.005
 
 
 @dataclass(frozen=True)
@@ -31,22 +32,20 @@ class Check:
     """The search's winner against the present policy, on the jobs held out."""
 
     policy: Policy
+    objective: Objective
     present: Summary
     candidate: Summary
     replays: int
-    backfill: Backfill
     objections: list[str]  # why it is not proposed; empty if it is
-    rankings: list[Ranking]  # as the modelled penalty varies; empty if no job has a profile
+    rankings: list[Ranking]  # as the modelled penalty varies; empty if there is none
 
 
 @dataclass(frozen=True)
 class Tuning:
     present: Policy
-    goal: Goal
     objective: Objective
     tuned_jobs: int
     unseen_jobs: int
-    search_backfill: Backfill
     baseline: Candidate  # the present policy on the jobs tuned on
     candidates: list[Candidate]  # the best first
     check: Check | None  # None if the search found nothing worth checking
@@ -56,18 +55,18 @@ class Tuning:
     def better(self) -> Policy | None:
         return self.check.policy if self.check and not self.check.objections else None
 
-    def trade_offs(self) -> list[Candidate]:
-        """The best policy for each aim, within the limits and regardless of them."""
-        within = [candidate for candidate in self.candidates if not candidate.breaches]
+    def trade_offs(self) -> dict[str, Candidate]:
+        """For each figure, the policy tried that does best at it, within the limits or not."""
+        # Jobs that never start have no wait, so a policy that strands some would look best.
+        stranded = self.baseline.figures["never_started"] or 0
+        fair = [c for c in self.candidates if (c.figures["never_started"] or 0) <= stranded]
         found = {}
-        for figure, sign, *_ in (MEASURES[self.objective], *MEASURES.values(), ("nvlink_whole", 1)):
-            for among in (within, self.candidates):
-                best = max([self.baseline, *among], key=lambda c: sign * (c.figures[figure] or 0))
-                # A gain of under half a percent is no reason to show a policy.
-                new, old = best.figures[figure] or 0, self.baseline.figures[figure] or 0
-                if abs(new - old) > 0.005 * old:
-                    found[best.policy] = best
-        return list(found.values())
+        for figure, sign in _AIMS.items():
+            best = max([self.baseline, *fair], key=lambda c: sign * (c.figures[figure] or 0))
+            new, old = best.figures[figure] or 0, self.baseline.figures[figure] or 0
+            if abs(new - old) > _WORTH_SHOWING * old:
+                found[figure] = best
+        return found
 
 
 def tune(
@@ -82,37 +81,37 @@ def tune(
     """Look for a policy that beats `present`. It reads and writes nothing."""
     goal, effort = goal or Goal(), effort or Effort()
     earlier, unseen = _split(scenario, effort)
-    # Slurm's backfill costs tens of times as much as EASY, so it is kept for the check.
-    quick: Backfill = "none" if scenario.options.backfill == "none" else "easy"
-    earlier = earlier.with_options(backfill=quick)
     compile_simulator(scenario.cluster)
-
     start = time.monotonic()
-    end = start + effort.budget
-    if not (figures := earlier.run_each([present], start + effort.budget / 8)[0]):
-        raise _too_short(effort)
-    judge = Judge(goal, goal.objective or _objective(figures["saturated"], scenario), figures)
+
+    def after(share: float) -> float:
+        return start + share * effort.budget
+
+    earlier, figures = _affordable(earlier, present, effort)
+    unseen, _ = _affordable(unseen, present, effort)
+    judge = Judge(goal, goal.objective or _objective(earlier, after(0.5)), figures)
     if figures[MEASURES[judge.objective].figure] is None:
-        raise InputError(f"this cluster and these jobs have no {judge.objective} to improve; "
-                         "choose another --objective")  # fmt: skip
-    unseen = _affordable(unseen, present, quick, effort)
+        raise InputError(
+            f"this cluster and these jobs have no {judge.objective} to improve; "
+            "choose another --objective"
+        )
     space = Space(scenario.cluster, earlier.scenario.workload, present, goal)
-    found = search(space, earlier, judge, name=name, trials=effort.trials,
-                   deadline=start + 0.5 * effort.budget, progress=progress)  # fmt: skip
-    winner = _winner(found, present, earlier, judge, start + 0.65 * effort.budget)
-    check = _check(winner, present, unseen, judge, quick, end) if winner else None
-    return Tuning(
-        present,
-        goal,
-        judge.objective,
-        len(earlier.scenario.workload),
-        len(unseen.scenario.workload),
-        quick,
-        judge(present, {}, figures),
-        found,
-        check,
-        _notes(scenario, space, present, goal, check),
+    found = search(
+        space,
+        earlier,
+        judge,
+        name=name,
+        trials=effort.trials,
+        deadline=after(0.55),
+        progress=progress,
     )
+    winner = _winner(found, present, earlier, judge, after(0.75))
+    check = _check(winner, present, unseen, judge, after(1)) if winner else None
+    used = len(earlier.scenario.workload), len(unseen.scenario.workload)
+    notes = _notes(scenario, space, present, goal, check)
+    if left_out := len(scenario.workload) - sum(used):
+        notes.append(f"To keep to --budget, {count(left_out, 'older job')} were left out.")
+    return Tuning(present, judge.objective, *used, judge(present, {}, figures), found, check, notes)
 
 
 def _split(scenario: Scenario, effort: Effort) -> tuple[Replays, Replays]:
@@ -130,26 +129,24 @@ def _split(scenario: Scenario, effort: Effort) -> tuple[Replays, Replays]:
     return whole.of_jobs(order[:cut]), whole.of_jobs(order[cut:])
 
 
-def _too_short(effort: Effort) -> InputError:
-    return InputError(
-        f"{effort.budget:g} s is too short to simulate these jobs several times; "
-        "raise --budget, or give a shorter trace"
+def _affordable(jobs: Replays, present: Policy, effort: Effort) -> tuple[Replays, Figures]:
+    """The latest jobs that can be simulated many times, and the present policy's figures."""
+    for _attempt in range(4):
+        if figures := jobs.run_each([present], time.monotonic() + _RUN_SHARE * effort.budget)[0]:
+            return jobs, figures
+        size = len(jobs.scenario.workload)
+        jobs = jobs.of_jobs(np.arange(size - min(size, max(LEAST_JOBS, size // 3)), size))
+    raise InputError(
+        f"{effort.budget:g} s is too short to simulate these jobs many times; raise --budget"
     )
 
 
-def _objective(saturated: float | None, scenario: Scenario) -> Objective:
-    if not saturated:
+def _objective(jobs: Replays, deadline: float) -> Objective:
+    """Occupancy tells good policies apart only if even the bound cannot keep up with the jobs."""
+    bound = jobs.with_slowdown(0).run_each([BUILT_IN_POLICIES["flat"]], deadline)[0]
+    if not (bound and bound["saturated"]):
         return "wait"
-    return "goodput" if scenario.options.slowdown else "occupancy"
-
-
-def _affordable(unseen: Replays, present: Policy, quick: Backfill, effort: Effort) -> Replays:
-    """The jobs held out, under the site's own backfill if the check's share of the time allows."""
-    if unseen.scenario.options.backfill == quick:
-        return unseen
-    rounds = -(-2 * _LEAST_CHECKS // (effort.workers or cores()))
-    in_time = unseen.run_each([present], time.monotonic() + 0.25 * effort.budget / max(2, rounds))
-    return unseen if in_time[0] else unseen.with_options(backfill=quick)
+    return "goodput" if jobs.scenario.options.slowdown else "occupancy"
 
 
 def _winner(
@@ -171,33 +168,32 @@ def _winner(
     return min(close, key=lambda leader: leader.changes, default=best).policy
 
 
-def _check(
-    winner: Policy, present: Policy, jobs: Replays, judge: Judge, quick: Backfill, deadline: float
-) -> Check:
+def _check(winner: Policy, present: Policy, jobs: Replays, judge: Judge, deadline: float) -> Check:
     now = time.monotonic()
-    before, after = jobs.run([present, winner], _MOST_CHECKS, now + 0.8 * (deadline - now))
+    before, after = jobs.run([present, winner], _CHECK_REPLAYS, now + 0.8 * (deadline - now))
     old, new = summarise(before, before), summarise(after, before)
-    measure = MEASURES[judge.objective]
+    # The later jobs may be too few to fill the cluster, and then only waits can improve.
+    objective = judge.objective if judge.goal.objective or old.saturated else "wait"
+    measure = MEASURES[objective]
     change = new.differences.get(measure.figure)
     objections = [breach.message for breach in judge.goal.breaches(new.means, old.means)]
     if len(before) < 2:
         objections = ["the time ran out before it could be checked; raise --budget"]
-    elif change is None or gain(judge.objective, new.means, old.means) < 1:
+    elif change is None or gain(objective, new.means, old.means) < 1:
         objections.append("it gains too little, or nothing")
     elif not (change.above_zero if measure.sign > 0 else change.below_zero):
         objections.append("its gain is within what luck alone gives")
-    rankings = _rankings(winner, present, jobs.with_options(backfill=quick), deadline)
-    backfill = jobs.scenario.options.backfill
-    return Check(winner, old, new, len(before), backfill, objections, rankings)
+    rankings = _rankings(winner, present, jobs, deadline)
+    return Check(winner, objective, old, new, len(before), objections, rankings)
 
 
 def _rankings(winner: Policy, present: Policy, jobs: Replays, deadline: float) -> list[Ranking]:
-    if not jobs.scenario.workload.profile.any():
+    if not (jobs.scenario.options.slowdown and jobs.scenario.workload.profile.any()):
         return []
     rankings = []
     for factor in _PENALTIES:
-        slowdown = factor * (jobs.scenario.options.slowdown or 1)
-        old, new = jobs.with_options(slowdown=slowdown).run([present, winner], 3, deadline)
+        slowdown = factor * jobs.scenario.options.slowdown
+        old, new = jobs.with_slowdown(slowdown).run([present, winner], 3, deadline)
         if old:
             pair = {"present": summarise(old, old), "candidate": summarise(new, old)}
             rankings.append(rank(slowdown, pair))
@@ -213,10 +209,13 @@ def _notes(
             f"{present.name} gives {percent(share)} of the jobs a segment below their need, which "
             "shortens waits. The search does so only with --below-need."
         )
-    if check and check.backfill != scenario.options.backfill:
-        notes.append("Slurm's backfill was too slow for this budget, so the check used EASY too.")
+    if not goal.below_need and (share := space.share_with_own_need()):
+        notes.append(
+            f"{percent(share)} of the jobs have a segment of their own and state no need, so that "
+            "segment counts as their need. The search overrides it only with --below-need."
+        )
     if check and any(rule.align == "round" for rule in set(check.policy.rules) - {*present.rules}):
         notes.append("Rounding changes a job's world size; --keep-sizes adds no such rule.")
-    if check and not scenario.workload.profile.any():
+    if scenario.options.slowdown and not scenario.workload.profile.any():
         notes.append("No job has a profile, so goodput models no penalty for placement.")
     return notes
