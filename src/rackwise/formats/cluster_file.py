@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from rackwise.formats.cluster_schema import VERSION, ClusterFile, Hosts, SwitchEntry
+from rackwise.formats.cluster_schema import VERSION, ClusterFile, Hosts, Name, SwitchEntry
 from rackwise.formats.drafts import Log, Place, Unit
 from rackwise.formats.presets import SYSTEMS, numbered
 from rackwise.formats.topology_rules import check_switches
@@ -119,10 +119,19 @@ class _Reader:
         switches = fabric if entry.kind == "tree" else ()
         if entry.switches is not None:
             switches = self._switches(entry.switches, (*keys, "switches"))
+        if not {"block": blocks, "tree": switches, "flat": True}[entry.kind]:
+            own, shared = ("blocks", "racks") if entry.kind == "block" else ("switches",) * 2
+            raise self._error(
+                keys, f"the topology has no {own}; add them, or the cluster's {shared}"
+            )
         return Topology(entry.kind, entry.name, tuple(blocks), tuple(entry.block_sizes), switches)
 
     def _partition(self, at: int) -> Partition:
         entry = self.file.partitions[at]
+        told = [topology.name for topology in self.file.topologies] or ["default"]
+        if entry.topology and entry.topology not in told:
+            cause = f"unknown topology {entry.topology!r}; {suggest(entry.topology, told)}"
+            raise self._error(("partitions", at, "topology"), cause)
         if entry.nodes == "ALL":
             nodes = tuple(self.known or ())
         else:
@@ -130,7 +139,12 @@ class _Reader:
         return Partition(**dict(entry) | {"nodes": nodes})
 
     def _names(self, hosts: Hosts, keys: Keys) -> tuple[str, ...]:
-        names = hosts if isinstance(hosts, list) else self.log.hosts(hosts or "", self._place(keys))
+        names = []
+        for entry in hosts if isinstance(hosts, list) else [hosts or ""]:
+            if isinstance(entry, Name):
+                names.append(entry.name)
+            else:
+                names += self.log.hosts(entry, self._place(keys))
         self.log.raise_if_unreadable()
         return tuple(dict.fromkeys(names))
 
@@ -172,9 +186,9 @@ def cluster_document(cluster: Cluster) -> dict[str, Any]:
     )
 
 
-def _hosts(names: Sequence[str]) -> str | list[str]:
+def _hosts(names: Sequence[str]) -> str | list[dict[str, str]]:
     plain = all(map(is_plain_name, names)) and list(names) != ["ALL"]
-    return fold_hosts(names) if plain else list(names)
+    return fold_hosts(names) if plain else [{"name": name} for name in names]
 
 
 def _filled(**entries: Any) -> dict[str, Any]:

@@ -10,7 +10,14 @@ from rackwise.model.settings import SchedulerSettings
 
 VERSION = 1
 
-Hosts = str | list[str] | None  # a host list, or names as they are
+
+class Name(Schema):
+    """A name that no host list can hold."""
+
+    name: str
+
+
+Hosts = str | list[str | Name] | None  # one host list or several
 Gpus = Annotated[int, Field(ge=0, le=1024)]
 Count = Annotated[int, Field(ge=0, lt=2**32)]
 

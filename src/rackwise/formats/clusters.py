@@ -76,7 +76,7 @@ def from_configuration(found: Configuration, path: Path, placing: str | None = N
         replace(p, nodes=everything) if p.name in conf.whole_partitions else p
         for p in conf.partitions
     ]
-    name = conf.values.get("clustername", path.resolve().name)
+    name = conf.values.get("clustername", Path(conf.file).resolve().parent.name)
     cluster = assemble_cluster(nodes.values(), topologies, partitions, conf.settings, name=name)
     return replace(cluster, system=_system(cluster, conf.hardware_words))
 

@@ -55,7 +55,7 @@ def _read_events(path: Path) -> list[tuple[float, bool, str, str]]:
     except (RecursionError, ValueError):
         raise InputError(f"{path}: nested too deeply, or a number is too long") from None
     if not isinstance(document, list) or not document:
-        raise InputError(f"{path}: no fault events; give a JSON list of them (docs/simulate.md)")
+        raise InputError(f"{path}: no fault events; give a JSON list of them (docs/traces.md)")
     return [_event(event, f"{path}: event {at}") for at, event in enumerate(document, 1)]
 
 

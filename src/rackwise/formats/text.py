@@ -1,6 +1,7 @@
 """Bytes to text and back: the one place that opens users' files."""
 
 import codecs
+import errno
 import gzip
 import io
 import os
@@ -15,6 +16,20 @@ MAX_CONFIG_BYTES = 64 * 2**20
 MAX_GZIP_RATIO = 200  # traces shrink 5 to 30 times; only applies past MAX_CONFIG_BYTES
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
+_PART_BYTES = 2**22
+_NO_PERMISSION = "permission denied; change the permissions, or use another place"
+_CAUSES = {
+    errno.ENOENT: "no such file or folder; check the path",
+    errno.EISDIR: "it is a folder; name a file",
+    errno.ENOTDIR: "part of its path is a file, not a folder; check the path",
+    errno.EEXIST: "part of its path is a file, not a folder; check the path",
+    errno.EACCES: _NO_PERMISSION,
+    errno.EPERM: _NO_PERMISSION,
+    errno.EROFS: "the file system is read-only; use another place",
+    errno.ENOSPC: "no space is left on the disk; free some, or use another place",
+    errno.EDQUOT: "the disk quota is used up; free some space, or use another place",
+}
+
 
 def read_bytes(path: Path, *, limit: int = MAX_CONFIG_BYTES) -> bytes:
     """A file's content, unzipped if it is gzip. More than `limit` bytes is refused."""
@@ -22,14 +37,24 @@ def read_bytes(path: Path, *, limit: int = MAX_CONFIG_BYTES) -> bytes:
         with path.open("rb") as file:
             if os.fstat(file.fileno()).st_size > limit:
                 raise _too_large(path, limit)
-            data = file.read(limit + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror}; check the path") from None
+            parts, size = [], 0
+            while size <= limit and (part := file.read(_PART_BYTES)):  # a pipe has no size
+                parts.append(part)
+                size += len(part)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: cannot read it: {_cause_and_fix(error)}") from None
+    data = b"".join(parts)
     if len(data) <= limit and data.startswith(b"\x1f\x8b"):
         data = _unzip(data, path, limit)
     if len(data) > limit:
         raise _too_large(path, limit)
     return data
+
+
+def _cause_and_fix(error: OSError | ValueError) -> str:
+    if not isinstance(error, OSError):
+        return "no file can have that name; check the path"
+    return _CAUSES.get(error.errno or 0, f"{error.strerror}; check the path")
 
 
 def _too_large(path: Path, limit: int) -> InputError:
@@ -41,7 +66,7 @@ def _unzip(zipped: bytes, path: Path, limit: int) -> bytes:
     source, parts, size = io.BytesIO(zipped), [], 0
     try:
         with gzip.open(source) as file:
-            while size <= limit and (part := file.read(2**22)):
+            while size <= limit and (part := file.read(_PART_BYTES)):
                 parts.append(part)
                 size += len(part)
                 if size > max(MAX_CONFIG_BYTES, source.tell() * MAX_GZIP_RATIO):
@@ -65,11 +90,18 @@ def decode(data: bytes) -> str:
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
-    """Replace a file in one step, keeping its mode and owner. A crash leaves the old or the new."""
+    """Replace a file in one step, keeping its mode and owner. A crash leaves the old or the new.
+
+    Missing folders are made.
+    """
     data = content.encode(errors="replace") if isinstance(content, str) else content
-    target = Path(os.path.realpath(path))
     try:
-        if path.exists() and not path.is_file() and not path.is_dir():
+        target = Path(os.path.realpath(path))
+        if target.is_dir():
+            raise OSError(errno.EISDIR, "")
+        if target.is_file() and not os.access(target, os.W_OK):
+            raise OSError(errno.EACCES, "")  # a rename would ignore that it is read-only
+        if path.exists() and not path.is_file():
             path.write_bytes(data)  # a device or pipe, which must not be replaced
             return
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -85,5 +117,5 @@ def write_atomically(path: Path, content: str | bytes) -> None:
                     os.chown(draft, old.st_uid, old.st_gid)
                 draft.chmod(old.st_mode)
             draft.replace(target)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror}; check the path") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: cannot write it: {_cause_and_fix(error)}") from None

@@ -117,7 +117,7 @@ class _Checker:
             for name, nodes in shared.items():
                 other = first[nodes[0]]
                 if other is unit:
-                    cause = f"{self.noun} {name} lists {brief_hosts(nodes)} twice; check for a typing slip"
+                    cause = f"{name} lists {brief_hosts(nodes)} twice; check for a typing slip"
                 else:
                     line = f" ({other.place.seen_from(unit.place)})" if other.place.line else ""
                     units = "blocks" if self.noun == "block" else "leaf switches"
@@ -148,8 +148,8 @@ class _Checker:
         of = f" of topology {self.draft.name}" if len(self.found.drafts) > 1 else ""
         self.log.warn(
             self.draft.place,
-            f"{brief_hosts(missing)} ({count(len(missing), 'node')}) is in no {self.noun}{of}, so larger "
-            f"jobs cannot use it; add it to one, or to a partition with a flat topology",
+            f"{brief_hosts(missing)} ({count(len(missing), 'node')}) is in no {self.noun}{of}, "
+            "so larger jobs leave it idle; add it to one, or to a partition with a flat topology",
         )
 
     def _served(self, conf: SlurmConf) -> set[str]:
@@ -205,7 +205,8 @@ class _Checker:
         self.log.warn(
             self._sizes_place(),
             f"the base block size {base} is more than any block's {count(largest, 'node')}{hint}, "
-            f"so jobs of {largest + 1} to {base} nodes can never run; make it {largest}",
+            f"so jobs of {largest + 1} to {base} nodes never run without a segment; "
+            f"make it {largest}",
         )
 
     def _roots(self) -> None:

@@ -77,10 +77,11 @@ def check_switches(switches: list[Unit], log: Log) -> None:
         open_names = {switch.name for switch in waiting}
         waiting = [switch for switch in waiting if not open_names.isdisjoint(switch.children)]
     if waiting:
+        stuck = brief_hosts([switch.name for switch in waiting])
         log.fatal(
             waiting[-1].place,
-            f"not a tree: the switches {brief_hosts([switch.name for switch in waiting])} lead into a "
-            f"cycle (or down over {MAX_TREE_HEIGHT} levels); list only links from parent to child",
+            f"not a tree: the switches {stuck} lead into a cycle (or down over "
+            f"{MAX_TREE_HEIGHT} levels); list only links from parent to child",
         )
 
 

@@ -15,6 +15,7 @@ from rackwise.model.errors import InputError
 MAX_DEPTH = 64
 MAX_VALUES = 1_000_000  # with aliases written out
 
+_TOO_DEEP = f"nested over {MAX_DEPTH} deep; flatten it"
 _WORDS = (
     dict.fromkeys(("", "~", "null", "Null", "NULL"))
     | dict.fromkeys(("true", "True", "TRUE"), True)
@@ -70,6 +71,8 @@ def load_document(text: str, source: str, *, as_text: bool = False) -> Document:
     except yaml.MarkedYAMLError as error:
         lines = text.split("\n")
         line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
+        if "nesting depth" in (error.problem or ""):  # libyaml looks ahead, and stops before we do
+            raise InputError(f"{source}:{line}: {_TOO_DEEP}") from None
         raise BadYaml(source, line, f"bad YAML: {error.problem}; {_fix(lines[line - 1])}") from None
     except (yaml.YAMLError, UnicodeError):
         odd = re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", text)
@@ -122,7 +125,7 @@ class _Builder:
     def _grow(self, event: Any, size: int, depth: int) -> None:
         self.size, self.deepest = self.size + size, max(self.deepest, depth)
         if depth > MAX_DEPTH:
-            cause = f"nested over {MAX_DEPTH} deep; flatten it"
+            cause = _TOO_DEEP
         elif self.size > MAX_VALUES:
             cause = f"over the limit of {MAX_VALUES:,} values, aliases written out; use fewer"
         else:

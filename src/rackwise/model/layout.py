@@ -22,7 +22,7 @@ def block_size_problem(sizes: Sequence[int]) -> str | None:
         if size <= before or size % before or (size // before).bit_count() != 1:
             return (
                 f"block size {size} is illegal after {before}: sizes count nodes, not GPUs, and "
-                f"each is the one before times 2, 4, 8...; use {before * 2}, {before * 4} or so on"
+                f"each is the one before times 2, 4, 8...; try {before * 2} or {before * 4}"
             )
     return None
 

@@ -79,7 +79,9 @@ def build_scenario(
     else:
         workload, note = _replayed(cluster, workload, load, failures.mean_share(cluster))
     options = replace(options, outages=options.outages or failures.outages(cluster, workload))
-    return Scenario(cluster, workload, options, seed, (note, failures.note(cluster)))
+    return Scenario(
+        cluster, workload, options, seed, (note, *workload.notes, failures.note(cluster))
+    )
 
 
 def _check(backfill: str, outages: object, **numbers: object) -> None:

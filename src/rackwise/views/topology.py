@@ -104,7 +104,7 @@ def rack_paths(cluster: Cluster) -> list[tuple[str, ...]]:
         for unit, nodes in members.items():
             candidates = above.get(nodes[0], []) if nodes else []
             covering = [name for name in candidates if below[name].issuperset(nodes)]
-            fallback = f"{'group' if height == 1 else f'tier {height}, unit'} {unit + 1}"
+            fallback = f"group{unit + 1:02}" if height == 1 else f"tier{height}-{unit + 1:02}"
             # A group of one rack is named after its own switch, not after the rack's leaf.
             high_enough = (name for name in covering if levels[name] >= height)
             same_reach = (name for name in high_enough if below[name] == below[covering[0]])

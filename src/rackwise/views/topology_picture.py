@@ -37,7 +37,7 @@ class _Columns:
 def to_svg(cluster: Cluster) -> str:
     cards = _cards(cluster)
     columns = _columns(cluster, cards)
-    legend = "Each row is a rack and each square a node; a hollow square is a node short of full."
+    legend = "Each row is a rack and each square a node; hollow squares are missing nodes."
     heading = [*summary(cluster), legend]
     tallest = _height(cards)
     across = min(len(cards), round(math.sqrt(len(cards) * 1.6 * tallest / columns.width)) or 1)
