@@ -9,6 +9,7 @@ from tests.support import DATA
 
 OUTPUTS = DATA / "slurm-outputs"
 NOW = int(datetime(2026, 12, 25, 10, 32, 55, tzinfo=UTC).timestamp())
+HOSTILE = "=1+1|<img src=x onerror=alert(1)> \"q\" 's' [bold]\n\x1b[2J~end"
 FILES = {
     "config": "scontrol-config.txt",
     "topoconf": "scontrol-topoconf.yaml",

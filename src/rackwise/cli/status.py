@@ -13,7 +13,7 @@ from rackwise.cli.common import ClusterSource, Json, TopologyName, print_json
 from rackwise.model.errors import InputError
 from rackwise.model.snapshot import Snapshot
 from rackwise.placement.status import narrowed, survey
-from rackwise.slurm.sources import snapshot_reader
+from rackwise.services.sources import snapshot_reader
 from rackwise.views.status import status_json, status_view
 from rackwise.views.terminal import console, printable, show, warn
 

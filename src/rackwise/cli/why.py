@@ -2,7 +2,7 @@
 
 from rackwise.cli.common import ClusterSource, Json, print_json
 from rackwise.placement.why import explain, find_job
-from rackwise.slurm.sources import open_snapshot
+from rackwise.services.sources import open_snapshot
 from rackwise.views.terminal import show
 from rackwise.views.why import why_json, why_view
 

@@ -129,6 +129,14 @@ def parse_partitions(text: str) -> list[Partition]:
     ]
 
 
+def parse_tiers(text: str) -> dict[str, int]:
+    """Each partition's PriorityTier."""
+    return {
+        fields.get("PartitionName", ""): number(fields.get("PriorityTier", ""), 1)
+        for fields, _ in records(text, "PartitionName")
+    }
+
+
 def parse_reservations(text: str) -> list[Reservation]:
     return [
         Reservation(

@@ -39,6 +39,7 @@ class Job:
     user: str = ""
     partitions: tuple[str, ...] = ()
     priority: int = 1
+    tier: int = 1  # its partition's PriorityTier, which outranks priority
     submit: int | None = None
     begin: int | None = None  # the earliest that it may start, if that is still ahead
     start: int | None = None  # for a pending job, the scheduler's estimate
@@ -97,9 +98,13 @@ class Snapshot:
 
     @cached_property
     def pending(self) -> tuple[Job, ...]:
-        """In the scheduler's order: by priority, then the older first."""
-        waiting = (job for job in self.jobs if job.state == "pending")
-        return tuple(sorted(waiting, key=lambda j: (-j.priority, j.submit or 0, name_order(j.id))))
+        """In the scheduler's order: those with a reservation, then by tier, priority and age."""
+
+        def order(job: Job) -> tuple[object, ...]:
+            rank = (not job.reservation, -job.tier, -job.priority)
+            return *rank, job.submit or 0, name_order(job.id)
+
+        return tuple(sorted((job for job in self.jobs if job.state == "pending"), key=order))
 
     @cached_property
     def jobs_on(self) -> dict[str, list[Job]]:

@@ -72,10 +72,10 @@ def _fits(scope: Scope, job: Job, ahead: Plan, nodes: frozenset[str]) -> Verdict
 
 def _not_reached(job: Job, ahead: Plan) -> str:
     settings = ahead.outlook.snapshot.cluster.settings
-    if ahead.unplanned:
+    if ahead.unreached:
         return (
             "It fits the free nodes, but the scheduler has not reached it: no start is planned for "
-            f"{count(ahead.unplanned, 'job')} ahead of it, as when backfill runs out of time."
+            f"{count(ahead.unreached, 'job')} ahead of it, as when backfill runs out of time."
         )
     doubt = "; if it does not, something other than nodes is short" if job.reason else ""
     return (

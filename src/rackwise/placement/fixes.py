@@ -80,7 +80,7 @@ class _Trials:
         if snapshot.jobs_hidden:
             doubt = "jobs that you cannot see may come first"
         elif (
-            any(p.unplanned for p in plans) or competing > snapshot.cluster.settings.bf_max_job_test
+            any(p.unreached for p in plans) or competing > snapshot.cluster.settings.bf_max_job_test
         ):
             doubt = "backfill may not get that far down the queue"
         elif not is_exact(self.job.constraint):

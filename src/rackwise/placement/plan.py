@@ -1,7 +1,7 @@
 """The queue's claims on nodes: the scheduler's own plan, filled in as its backfill would."""
 
 from collections.abc import Iterable
-from math import inf
+from math import inf, isqrt
 
 from rackwise.model.snapshot import Job
 from rackwise.placement.outlook import Claim, Outlook
@@ -9,6 +9,7 @@ from rackwise.placement.outlook import Claim, Outlook
 # Nodes looked at, over all tries of one plan. It keeps an answer quick at any size.
 EFFORT = 750_000
 _SMALLEST_TRY = 750
+_SLACK = 10  # seconds by which a pass of backfill may be late
 
 
 class Plan:
@@ -18,6 +19,7 @@ class Plan:
         self.outlook = outlook
         self.claims: list[Claim] = []
         self.unplanned = 0  # jobs that the effort did not reach
+        self.overlooked = 0  # jobs at the end that backfill should have planned, and has not
         self._tries = EFFORT // max(_SMALLEST_TRY, len(outlook.snapshot.cluster.nodes))
 
     @classmethod
@@ -36,9 +38,21 @@ class Plan:
         claim = claim or self.earliest(job)
         if claim and claim.start <= outlook.now + settings.bf_window:
             self.claims.append(claim)
+            self.overlooked = 0 if job.start else self.overlooked + self._has_met_backfill(job)
         if not settings.backfill and (not claim or claim.start > outlook.now):
             self._block_those_behind(job, claim)
         return claim
+
+    @property
+    def unreached(self) -> int:
+        """Jobs with no planned start, behind which nothing can be promised."""
+        return self.unplanned + self.overlooked
+
+    def _has_met_backfill(self, job: Job) -> bool:
+        snapshot = self.outlook.snapshot
+        settings, waited = snapshot.cluster.settings, snapshot.time - (job.submit or snapshot.time)
+        slurm = snapshot.scheduler.startswith("Slurm")
+        return slurm and settings.backfill and waited > 2 * settings.bf_interval + _SLACK
 
     def _block_those_behind(self, job: Job, claim: Claim | None) -> None:
         outlook = self.outlook
@@ -63,8 +77,7 @@ class Plan:
         self._tries -= 1 + outlook.searches - before
         if soonest is None:
             return None
-        moments = {*outlook.moments, *(claim.end for claim in self.claims)}
-        for at in sorted(moment for moment in moments if soonest <= moment < inf):
+        for at in self._moments_from(soonest):
             if nodes := outlook.fit(job, at, self.claims):
                 return self._claim(job, at, nodes)
             self._tries -= 1
@@ -72,6 +85,23 @@ class Plan:
                 self.unplanned += 1
                 break
         return None
+
+    def bound(self, job: Job) -> Claim | None:
+        """About the first start that delays no claim, for when the effort is spent."""
+        soonest = self.outlook.soonest(job)
+        moments = [] if soonest is None else self._moments_from(soonest)
+        stride = isqrt(len(moments)) + 1
+        for first in range(0, len(moments), stride):
+            stretch = moments[first : first + stride]
+            if first == 0 or self.outlook.fit(job, stretch[-1], self.claims):
+                for at in stretch:
+                    if nodes := self.outlook.fit(job, at, self.claims):
+                        return self._claim(job, at, nodes)
+        return None
+
+    def _moments_from(self, soonest: float) -> list[float]:
+        moments = {*self.outlook.moments, *(claim.end for claim in self.claims)}
+        return sorted(moment for moment in moments if soonest <= moment < inf)
 
     def _claim(self, job: Job, start: float, nodes: frozenset[str]) -> Claim:
         return Claim(

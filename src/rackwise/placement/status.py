@@ -51,6 +51,7 @@ class Status:
     segments: tuple[int, ...]  # the sizes worth showing
     fragmentation: float
     largest_job: int  # with no segment
+    largest_unplanned: int  # the same, of nodes that nothing is planned on
     repairs: tuple[Opening, ...]  # racks with down nodes, the cheapest first
     waits: tuple[Opening, ...]  # the other racks that are not whole, the cheapest first
 
@@ -107,7 +108,7 @@ def survey(snapshot: Snapshot) -> Status:
     segments = _shown_segments(cluster.rack_size, snapshot.jobs)
     weights = weights or Counter(segments)
     fitting = sum(usable[size] * weight for size, weight in weights.items()) / weights.total()
-    openings = _openings(snapshot)
+    site, openings = Site(cluster), _openings(snapshot)
     repairs = (opening for opening in openings if opening.repair)
     waits = (opening for opening in openings if not opening.repair)
     return Status(
@@ -121,7 +122,8 @@ def survey(snapshot: Snapshot) -> Status:
         usable_unplanned=_usable(cluster, free - snapshot.planned),
         segments=segments,
         fragmentation=1 - fitting / len(free) if free else 0.0,
-        largest_job=_largest_job(cluster, free),
+        largest_job=_largest_job(site, free),
+        largest_unplanned=_largest_job(site, free - snapshot.planned),
         repairs=tuple(sorted(repairs, key=lambda o: (o.held, len(o.repair), o.empty_at))),
         waits=tuple(sorted(waits, key=lambda o: (o.held, o.empty_at))),
     )
@@ -171,9 +173,9 @@ def _occupancy(snapshot: Snapshot) -> float | None:
     return held / total if total else None
 
 
-def _largest_job(cluster: Cluster, free: frozenset[str]) -> int:
+def _largest_job(site: Site, free: frozenset[str]) -> int:
     """A size that the engine places. Fit is not monotonic in size, so bisection alone fails."""
-    site, topology = Site(cluster), cluster.topology
+    topology = site.cluster.topology
 
     def fits(nodes: int) -> bool:
         return site.find(Request(nodes), free) is not None

@@ -11,7 +11,7 @@ from rackwise.placement.fixes import Fix, find_fixes
 from rackwise.placement.outlook import Claim, Outlook
 from rackwise.placement.plan import Plan
 
-# Whose estimate a start is; "bound" is the soonest that running jobs allow, whatever the queue.
+# Whose estimate a start is; "bound" leaves out jobs ahead for which nothing is planned yet.
 Basis = Literal["scheduler", "rackwise", "bound"]
 
 
@@ -97,7 +97,7 @@ def _target(job: Job, verdict: Verdict, ahead: Plan) -> tuple[Claim | None, Basi
         return (Claim(job.begin, job.begin, frozenset()), "bound") if job.begin else (None, None)
     if verdict.cause == "other":
         now = Claim(outlook.now, outlook.now, verdict.nodes)
-        return (None, None) if ahead.unplanned else (now, "rackwise")
+        return (None, None) if ahead.unreached else (now, "rackwise")
     if promised := ahead.promised(job):
         return promised, "scheduler"
     if job.start and job.start > outlook.now:
@@ -106,9 +106,8 @@ def _target(job: Job, verdict: Verdict, ahead: Plan) -> tuple[Claim | None, Basi
         return None, None
     if not ahead.unplanned and (claim := ahead.earliest(job)):
         return claim, "rackwise"
-    if (soonest := outlook.soonest(job)) and soonest > outlook.now:
-        return Claim(soonest, soonest, outlook.fit(job, soonest) or frozenset()), "bound"
-    return None, None
+    bound = ahead.bound(job)
+    return bound, "bound" if bound else None
 
 
 def _obstacles(

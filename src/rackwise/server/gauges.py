@@ -13,7 +13,7 @@ from rackwise.slurm.features import is_steered
 
 
 class ClusterCollector(Collector):
-    """While the reading is stale its gauges are left out, so graphs show a gap, not a flat line."""
+    """While reads fail, the cluster's gauges are left out: graphs show a gap, not a flat line."""
 
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
@@ -26,7 +26,7 @@ class ClusterCollector(Collector):
         yield from _gauge("snapshot_read_seconds", "Time that reading took.", state.seconds)
         yield CounterMetricFamily("rackwise_snapshot_reads", "Good readings.", state.reads)
         yield CounterMetricFamily("rackwise_snapshot_failures", "Failed readings.", state.failures)
-        if state.reading and not stale:
+        if state.reading and not state.error:
             yield from _room(state.reading)
             yield from _jobs(state.reading)
 
@@ -55,7 +55,9 @@ def _jobs(reading: Reading) -> Iterator[Metric]:
         nodes[verdict.cause] += job.request.nodes
     snapshot = reading.snapshot
     # Once a job runs, Slurm shows the preference that it met as its constraint.
-    steered = Counter(job.state for job in snapshot.jobs if is_steered(job.prefer or job.constraint))
+    steered = Counter(
+        job.state for job in snapshot.jobs if is_steered(job.prefer or job.constraint)
+    )
     yield _by("cause", "waiting_jobs", "Pending jobs by their true cause.", jobs)
     yield _by("cause", "waiting_nodes", "Nodes that pending jobs ask for, by cause.", nodes)
     yield from _gauge("running_jobs", "Running jobs.", len(snapshot.running))

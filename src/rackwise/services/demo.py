@@ -87,7 +87,9 @@ class _Demo:
             job = self._next_job()
             if nodes := outlook.find(job, outlook.scopes(job)[0], free):
                 start = self._now - self._random.randrange(self._runtimes[job.id])
-                self._jobs.append(replace(job, state="running", start=start, nodes=(*sorted(nodes),)))
+                self._jobs.append(
+                    replace(job, state="running", start=start, nodes=(*sorted(nodes),))
+                )
                 free -= nodes
             else:
                 misses += 1

@@ -5,6 +5,7 @@ import re
 import secrets
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from rackwise.formats import scontrol, squeue
@@ -19,6 +20,8 @@ from rackwise.slurm.commands import Runner, SlurmError, SlurmUnreachable
 SETUP_SECONDS = 30  # how long the configuration is trusted before it is read again
 UNSEEN_RESERVATION = "(hidden)"
 
+_Flags = dict[str, tuple[bool, bool]]  # whether each job spreads and consolidates its segments
+
 
 @dataclass(frozen=True)
 class _Setup:
@@ -27,6 +30,7 @@ class _Setup:
     config: dict[str, str]
     topologies: tuple[Topology, ...]
     partitions: tuple[Partition, ...]
+    tiers: dict[str, int]  # each partition's PriorityTier
 
     @property
     def version(self) -> tuple[int, ...]:
@@ -58,29 +62,39 @@ class StateReader:
         self._flags: dict[tuple[str, int | None], tuple[bool, bool]] = {}
 
     def read(self, *, fresh: bool = False) -> Snapshot:
+        """The commands run at once: during backfill, each round may wait 2 s for its locks."""
         now = int(self._clock())
         setup, self._setup = self._setup, None  # after a failure, the controller may be a new one
-        if fresh or setup is None or not 0 <= now - self._setup_time < SETUP_SECONDS:
-            setup, self._setup_time = self._read_setup(), now
-        states = scontrol.parse_nodes(self._run(["scontrol", "-a", "-o", "-d", "show", "nodes"]))
+        with ThreadPoolExecutor(max_workers=8) as pool:
+            nodes = pool.submit(self._run, ["scontrol", "-a", "-o", "-d", "show", "nodes"])
+            queue = pool.submit(read_jobs, self._run, now)
+            booked = pool.submit(self._optional, "-o", "show", "reservation")
+            flags = pool.submit(self._read_flags if self._built is None else dict)
+            if fresh or setup is None or not 0 <= now - self._setup_time < SETUP_SECONDS:
+                setup, self._setup_time = self._read_setup(pool), now
+            states = scontrol.parse_nodes(nodes.result())
         if not states.nodes:
             raise SlurmError("scontrol shows no nodes; check slurm.conf, and its PrivateData")
-        jobs = self._with_segment_flags(read_jobs(self._run, now))
-        reservations = scontrol.parse_reservations(self._optional("-o", "show", "reservation"))
+        jobs = _with_tiers(self._with_segment_flags(queue.result(), flags.result()), setup.tiers)
+        reservations = scontrol.parse_reservations(booked.result())
         self._setup = setup
         return _snapshot(self._cluster(setup, states.nodes), setup, states, jobs, reservations, now)
 
-    def _read_setup(self) -> _Setup:
-        config = scontrol.parse_config(self._run(["scontrol", "show", "config"]))
-        partitions = scontrol.parse_partitions(self._optional("-a", "-o", "show", "partition"))
-        return _Setup(config, self._read_topologies(), tuple(p for p in partitions if p.nodes))
-
-    def _read_topologies(self) -> tuple[Topology, ...]:
+    def _read_setup(self, pool: ThreadPoolExecutor) -> _Setup:
         """`topoconf` is absent before 25.05, and says nothing of a topology.conf."""
-        text = self._optional("show", "topoconf")
-        if re.search(r"^ *(?:blocks:|switches:|flat: true)", text, re.MULTILINE):
-            return parse_topologies(text, "scontrol show topoconf")
-        return (scontrol.parse_topology(self._optional("show", "topology")),)
+        shown = pool.submit(self._optional, "-a", "-o", "show", "partition")
+        every = pool.submit(self._optional, "show", "topoconf")
+        default = pool.submit(self._optional, "show", "topology")
+        config = scontrol.parse_config(self._run(["scontrol", "show", "config"]))
+        if re.search(r"^ *(?:blocks:|switches:|flat: true)", every.result(), re.MULTILINE):
+            topologies = parse_topologies(every.result(), "scontrol show topoconf")
+        else:
+            topologies = (scontrol.parse_topology(default.result()),)
+        partitions = tuple(p for p in scontrol.parse_partitions(shown.result()) if p.nodes)
+        return _Setup(config, topologies, partitions, scontrol.parse_tiers(shown.result()))
+
+    def _read_flags(self) -> _Flags:
+        return scontrol.parse_segment_flags(self._optional("-a", "-o", "show", "jobs"))
 
     def _optional(self, *words: str) -> str:
         """Output that a controller may refuse, for its age or its PrivateData."""
@@ -111,7 +125,7 @@ class StateReader:
         self._built = setup, nodes, cluster
         return cluster
 
-    def _with_segment_flags(self, jobs: list[Job]) -> list[Job]:
+    def _with_segment_flags(self, jobs: list[Job], shown: _Flags) -> list[Job]:
         """The flags never change, so only a new pending job with segments costs a call."""
         wanted = {
             (job.id, job.submit)
@@ -119,7 +133,8 @@ class StateReader:
             if job.state == "pending" and (job.request.segment or 2**31) < job.request.nodes
         }
         if wanted - self._flags.keys():
-            shown = scontrol.parse_segment_flags(self._optional("-a", "-o", "show", "jobs"))
+            if any(job not in shown for job, _ in wanted):
+                shown = self._read_flags()
             self._flags = {key: shown.get(key[0], (False, False)) for key in wanted}
 
         def flagged(job: Job) -> Job:
@@ -130,6 +145,13 @@ class StateReader:
             return replace(job, request=request)
 
         return list(map(flagged, jobs))
+
+
+def _with_tiers(jobs: list[Job], tiers: dict[str, int]) -> list[Job]:
+    def tier(job: Job) -> int:
+        return max((tiers.get(name, 1) for name in job.partitions), default=1)
+
+    return [job if tier(job) == job.tier else replace(job, tier=tier(job)) for job in jobs]
 
 
 def _snapshot(
@@ -189,6 +211,8 @@ def _notes(setup: _Setup, jobs_hidden: bool, *, reservations_hidden: bool) -> li
         notes.append(
             "No partition can be seen, so every job is taken to have all nodes open to it."
         )
+    if setup.config.get("PreemptMode", "OFF").upper() not in ("OFF", ""):
+        notes.append("Preemption is on and is not modelled: a job may start sooner than is said.")
     if (0,) < setup.version < (23, 11):
         notes.append(f"Slurm {version} is older than 23.11, which brought blocks; expect gaps.")
     elif (24, 5) <= setup.version < (25, 5):

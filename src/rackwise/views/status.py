@@ -41,6 +41,7 @@ def status_json(snapshot: Snapshot, status: Status) -> dict[str, object]:
         "fragmentation": status.fragmentation,
         "fragmentation_by_segment": {size: status.stranded(size) for size in status.usable_nodes},
         "largest_job": status.largest_job,
+        "largest_job_unplanned": status.largest_unplanned,
         "running_jobs": len(snapshot.running),
         "pending_jobs": len(snapshot.pending),
         "racks": {
@@ -93,7 +94,8 @@ def _headline(snapshot: Snapshot, status: Status) -> Iterator[RenderableType]:
         f"{n:,} {state}" for state, n in status.states.items() if n or state == "free"
     )
     jobs = f"{len(snapshot.running):,} running, {len(snapshot.pending):,} pending"
-    yield f"Nodes: {states}. Jobs: {jobs}. Occupancy: {percent(status.occupancy)}."
+    yield f"Nodes: {states}."
+    yield f"Jobs: {jobs}. Occupancy: {percent(status.occupancy)}."
 
 
 def _flow(cells: Sequence[Text], width: int, gap: int = 3) -> Iterator[Text]:
@@ -142,7 +144,7 @@ def _rack_map(racks: Sequence[RackStatus], width: int) -> Iterator[RenderableTyp
         Text.assemble((f"{printable(row[0].name):<{names}}", "dim"), *map(_rack_cell, row))
         for row in rows
     ]
-    yield "Free nodes in each rack; a row starts at the rack named and stays within one group:"
+    yield "Free nodes by rack; a row starts at the rack named and stays within one group:"
     yield from _flow(cells, min(width, 130), gap=1)
     yield ". none free   * whole rack   x has down nodes   (--nodes draws every node)"
 
@@ -177,6 +179,7 @@ def _fit(snapshot: Snapshot, status: Status) -> Iterator[str]:
     if status.planned_nodes:
         planned = f"{status.planned_nodes:,} of the free nodes"
         yield f"Waiting jobs are planned on {planned}; a job gets those if it ends in time."
+        yield f"Largest job that fits without them: {count(status.largest_unplanned, 'node')}."
     if status.racks and status.unracked:
         yield f"In no rack: {count(status.unracked, 'node')}; see `rackwise topology check`."
 

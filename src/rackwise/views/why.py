@@ -17,7 +17,7 @@ MOST_OBSTACLES = 8
 _BASES = {
     "scheduler": "Expected start: {}, by the scheduler's plan; sooner if jobs end early.",
     "rackwise": "Expected start: {}, modelled from time limits.",
-    "bound": "Expected start: not planned yet, and no sooner than {}.",
+    "bound": "Expected start: not planned yet; by time limits, {} or later.",
 }
 
 
