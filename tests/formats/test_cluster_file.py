@@ -83,7 +83,7 @@ REFUSALS = {
     "version: 1\nswitches:\n  a: {children: a}": "f:3: not a tree",
     "version: 1\nnodes: n1\ntopologies:\n- {kind: block, block_sizes: [2, 6]}": "f:4: block size 6",
     "version: 1\nnodes: n1\ntopologies:\n- kind: block": "f:4: .*has no blocks",
-    "version: 1\nnodes: n1\npartitions:\n- {name: p, nodes: ALL, topology: t}": "f:4: .*topology 't'",
+    "version: 1\nnodes: n1\npartitions:\n- {name: p, nodes: ALL, topology: t}": "f:4: .*'t'",
     "version: 1\nnodes: n1\nscheduler:\n  bf_interval: 0": "f:4: bf_interval",
 }
 

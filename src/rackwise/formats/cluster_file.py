@@ -136,7 +136,7 @@ class _Reader:
             nodes = tuple(self.known or ())
         else:
             nodes = self._nodes(entry.nodes, ("partitions", at, "nodes"))
-        return Partition(**dict(entry) | {"nodes": nodes})
+        return Partition(**entry.model_dump(exclude={"nodes"}), nodes=nodes)
 
     def _names(self, hosts: Hosts, keys: Keys) -> tuple[str, ...]:
         names = []

@@ -98,7 +98,8 @@ def assemble_cluster(
 ) -> Cluster:
     """The hardware that Slurm's topologies imply: racks from blocks, the fabric from a tree."""
     told = Cluster(tuple(nodes), topologies=tuple(topologies), partitions=tuple(partitions))
-    named = (n for t in topologies for unit in (*t.blocks, *t.switches) for n in unit.nodes)
+    named = {node for t in topologies for block in t.blocks for node in block.nodes}
+    named |= {node for t in topologies for switch in t.switches for node in switch.nodes}
     if not {node.name for node in told.nodes}.issuperset(named):
         told = told.only(node.name for node in told.nodes)
     switches = next((t.switches for t in told.topologies if t.kind == "tree"), ())

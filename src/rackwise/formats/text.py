@@ -35,16 +35,18 @@ def read_bytes(path: Path, *, limit: int = MAX_CONFIG_BYTES) -> bytes:
     """A file's content, unzipped if it is gzip. More than `limit` bytes is refused."""
     try:
         with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size > limit:
-                raise _too_large(path, limit)
             parts, size = [], 0
-            while size <= limit and (part := file.read(_PART_BYTES)):  # a pipe has no size
+            too_large = os.fstat(file.fileno()).st_size > limit
+            while not too_large and (part := file.read(_PART_BYTES)):
                 parts.append(part)
                 size += len(part)
+                too_large = size > limit  # a pipe has no size to ask for
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot read it: {_cause_and_fix(error)}") from None
+    if too_large:
+        raise _too_large(path, limit)
     data = b"".join(parts)
-    if len(data) <= limit and data.startswith(b"\x1f\x8b"):
+    if data.startswith(b"\x1f\x8b"):
         data = _unzip(data, path, limit)
     if len(data) > limit:
         raise _too_large(path, limit)

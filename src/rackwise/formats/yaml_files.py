@@ -65,8 +65,8 @@ def _cause(problem: Any, document: Any, schema: type[BaseModel]) -> str:
         return f"the key {problem['loc'][-1]!r} is missing; add it"
     if problem["type"] in ("model_type", "dict_type"):
         message = "expected lines of the form 'key: value'"
-    key = _last_key(document, problem["loc"])
-    return message if key is None else f"{key}: {message}"
+    last = _last_key(document, problem["loc"])
+    return message if last is None else f"{last}: {message}"
 
 
 def _last_key(document: Any, path: Sequence[str | int]) -> str | int | None:

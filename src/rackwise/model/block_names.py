@@ -33,7 +33,7 @@ def blocks_of_racks(cluster: Cluster, base: int, previous: Topology | None) -> l
 def _cut(rack: str, nodes: list[str], base: int, count: int, was_in: dict[str, str]) -> list[Block]:
     """A rack as `count` blocks. Nodes stay in their blocks; the last takes any remainder."""
     parts: dict[str, list[str]] = {f"{rack}-{at + 1}": [] for at in range(count)}
-    newcomers = []
+    newcomers: list[str] = []
     for node in nodes:
         parts.get(was_in.get(node, ""), newcomers).append(node)
     for node in newcomers:

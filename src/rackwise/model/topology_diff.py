@@ -246,5 +246,5 @@ def split_jobs(old: Cluster, new: Cluster, jobs: Iterable[Job]) -> list[SplitJob
 
 def _homes_by_partition(cluster: Cluster) -> dict[str | None, dict[str, list[str]]]:
     by_name = {topology.name: _homes(_units(topology)) for topology in cluster.topologies}
-    own = {p.name: by_name[p.topology] for p in cluster.partitions if p.topology in by_name}
-    return {None: _homes(_units(cluster.topology)), **own}
+    own = [(p.name, by_name[p.topology]) for p in cluster.partitions if p.topology in by_name]
+    return dict([(None, _homes(_units(cluster.topology))), *own])

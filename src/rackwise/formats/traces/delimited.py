@@ -55,7 +55,8 @@ def possible_headers(line: str, number: int) -> Iterator[Header]:
 
 def numbered_lines(text: str, after: int = 0) -> pl.DataFrame:
     """The columns `text` and LINE, for the lines past line `after` that are not blank."""
-    batches, at, number = [], 0, 1
+    batches: list[pl.DataFrame] = []
+    at, number = 0, 1
     while at < len(text) or not batches:
         end = text.find("\n", at + _BATCH_CELLS) + 1 or len(text)
         lines = text[at:end].removesuffix("\n").split("\n")
