@@ -37,10 +37,24 @@ def test_fresh_random_cases_match_a_real_controller():
     need_root("slurmctld")
     seed = os.environ.get("RACKWISE_ORACLE_SEED", "2")  # the recordings used seed 1
     recorder = [sys.executable, ROOT / "tests/lab/record_placements.py"]
-    names = ["block-pow2-r8", "block-skip-r22", "block-weights-node-r12", "tree-3level-r16", "flat-r8"]
+    names = [
+        "block-pow2-r8",
+        "block-skip-r22",
+        "block-weights-node-r12",
+        "tree-3level-r16",
+        "flat-r8",
+    ]
     labs = {
         name: subprocess.Popen(
-            [SLURM_LAB, "run", ORACLE / "topologies" / name, *recorder, name, f"--seed={seed}", "--count=14"],
+            [
+                SLURM_LAB,
+                "run",
+                ORACLE / "topologies" / name,
+                *recorder,
+                name,
+                f"--seed={seed}",
+                "--count=14",
+            ],
             stdout=subprocess.PIPE,
             cwd="/tmp",
         )

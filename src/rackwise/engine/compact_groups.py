@@ -1,8 +1,5 @@
 """Choosing the fewest and nearest fabric groups that hold a job."""
 
-import numpy as np
-from numpy.typing import NDArray
-
 from rackwise.engine.jit import kernel, popcount
 from rackwise.engine.layout import NEVER, TIERS, UNIT, Ints, Layout, Masks, Shape
 from rackwise.engine.scratch import (
@@ -51,7 +48,7 @@ def _fewest(room: Ints, order: Ints, allowed: Ints, wanted: int) -> int:
 
 
 @kernel
-def choose_groups(units: Ints, tallies: Ints, wanted: int, knobs: NDArray[np.float64]) -> int:
+def choose_groups(units: Ints, tallies: Ints, wanted: int) -> int:
     """Mark in PICKED the fewest groups whose ROOM holds `wanted`, and return their number."""
     room, picked = tallies[ROOM], tallies[PICKED]
     order = tallies[ORDER, : _by_room(room, tallies[ORDER])]
@@ -70,12 +67,15 @@ def choose_groups(units: Ints, tallies: Ints, wanted: int, knobs: NDArray[np.flo
             kept += 1
         picked[group] = 0
     slack -= wanted
-    for step in range(fewest):
-        slot = step if knobs[6] else fewest - 1 - step
+    for slot in range(fewest - 1, -1, -1):
         swap = slot
         for other in range(fewest, kept):
             loss = room[order[slot]] - room[order[other]]
-            if not picked[order[other]] and loss <= slack and room[order[other]] < room[order[swap]]:
+            if (
+                not picked[order[other]]
+                and loss <= slack
+                and room[order[other]] < room[order[swap]]
+            ):
                 swap = other
         slack -= room[order[slot]] - room[order[swap]]
         picked[order[swap]] = 1
@@ -83,7 +83,9 @@ def choose_groups(units: Ints, tallies: Ints, wanted: int, knobs: NDArray[np.flo
 
 
 @kernel
-def _keep_near(units: Ints, tallies: Ints, order: Ints, tier: int, wanted: int, fewest: int) -> None:
+def _keep_near(
+    units: Ints, tallies: Ints, order: Ints, tier: int, wanted: int, fewest: int
+) -> None:
     """Drop whole units of a higher tier from PICKED for as long as `fewest` groups still do."""
     room, picked, above, trial = tallies[ROOM], tallies[PICKED], tallies[SUBSET], tallies[SHARE]
     for block in range(units.shape[1]):

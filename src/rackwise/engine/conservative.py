@@ -35,7 +35,7 @@ def round_up(time: int, step: int) -> int:
 
 @kernel
 def add_releases(sim: Simulation) -> None:
-    """Give running jobs' nodes back in Slurm's ever wider batches, each when its last job is due."""
+    """Give running jobs' nodes back in Slurm's widening batches, each when its last job is due."""
     machine, plan, linear = sim.machine, sim.plan, sim.settings.window_linear
     at, width = sim.clock.running - 1, _FIRST_BATCH
     while at >= 0:
@@ -44,6 +44,8 @@ def add_releases(sim: Simulation) -> None:
             last -= 1
         time = machine.by_due[last, 0]
         slot = split(plan, sim.clock, time)
+        for shape in range(len(plan.refused)):  # what failed so far may fit once nodes return
+            plan.blocked[plan.slots[slot, ROW], shape] = NEVER
         then = plan.sets[plan.slots[slot, ROW]]
         for number in machine.by_due[last : at + 1, 1]:
             run = sim.runs[number]
@@ -84,11 +86,14 @@ def settle(sim: Simulation, waiting: int, horizon: int) -> bool:
             continue
         job = sim.jobs[sim.queue[clock.head + place]]
         slot = first_slot_from(plan.slots, clock.slots, not_before[place])
-        nodes = sim.shapes[job.shape, 0]
+        nodes = sim.shapes[job.form, 0]
         while plan.slots[slot, BEGINS] < goal:
             end = plan.slots[slot, BEGINS] + job.limit
-            hopeless = plan.slots[slot, NODES] < nodes or end > plan.blocked[plan.slots[slot, ROW], job.shape]
-            if not hopeless and fits_from(sim, slot, job.shape, end):
+            hopeless = (
+                plan.slots[slot, NODES] < nodes
+                or end > plan.blocked[plan.slots[slot, ROW], job.form]
+            )
+            if not hopeless and fits_from(sim, slot, job.form, end):
                 break
             slot += 1
         start = plan.slots[slot, BEGINS]
@@ -104,7 +109,7 @@ def settle(sim: Simulation, waiting: int, horizon: int) -> bool:
                 unsettled = ahead
             ahead -= 1
         if unsettled == place:
-            _promise(sim, job.shape, start, until)
+            _promise(sim, job.form, start, until)
             not_before[place] = NEVER
         place = unsettled
     return True

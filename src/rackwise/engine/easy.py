@@ -14,7 +14,7 @@ from rackwise.engine.state import BEGINS, DOWN, HELD, HELD_CELL, NODES, POOL, RO
 def reserve(sim: Simulation, job: int) -> None:
     """Add a second slot, from when `job` first fits, without the nodes that it would get."""
     clock, machine, plan, layout = sim.clock, sim.machine, sim.plan, sim.layout
-    shape, pool = shape_at(sim.shapes, sim.jobs[job].shape), machine.sets[POOL]
+    shape, pool = shape_at(sim.shapes, sim.jobs[job].form), machine.sets[POOL]
     counted, grain = layout.plugin == ANYWHERE, grain_of(layout, shape)
     split(plan, clock, NEVER - 1)  # its real beginning is not known yet
     then, nodes = plan.sets[plan.slots[1, ROW]], plan.slots[1, NODES]

@@ -1,5 +1,7 @@
 """The event loop. At each instant come ends, then failures and repairs, submissions, and a pass."""
 
+from collections.abc import Sequence
+
 from rackwise.engine.compact import note_demand
 from rackwise.engine.conservative import round_up
 from rackwise.engine.jit import kernel, popcount
@@ -19,7 +21,6 @@ from rackwise.engine.state import (
     Settings,
     Simulation,
 )
-from collections.abc import Sequence
 
 _PRIORITY_PERIOD = 300_000  # Slurm's PriorityCalcPeriod
 _LEAST_GRACE = 60_000
@@ -50,7 +51,7 @@ def advance(sim: Simulation, instants: int) -> None:
         while clock.submitted < len(sim.jobs) and sim.jobs[clock.submitted].submit == clock.now:
             job = sim.jobs[clock.submitted]
             if settings.compact:
-                nodes, piece = sim.shapes[job.shape, 0], sim.shapes[job.shape, 1]
+                nodes, piece = sim.shapes[job.form, 0], sim.shapes[job.form, 1]
                 note_demand(sim.outlook.worth, min(piece, sim.layout.base), nodes * job.limit / 1e7)
             _enqueue(sim, clock.submitted)
             clock.submitted += 1
@@ -61,7 +62,9 @@ def advance(sim: Simulation, instants: int) -> None:
 def _next_event(sim: Simulation) -> int:
     clock, time = sim.clock, NEVER
     if clock.running:
-        time = min(sim.machine.by_end[clock.running - 1, 0], sim.machine.by_due[clock.running - 1, 0])
+        time = min(
+            sim.machine.by_end[clock.running - 1, 0], sim.machine.by_due[clock.running - 1, 0]
+        )
     if clock.submitted < len(sim.jobs):
         time = min(time, sim.jobs[clock.submitted].submit)
     if clock.faults < len(sim.faults):

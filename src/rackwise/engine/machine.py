@@ -1,5 +1,8 @@
 """Starting and ending runs: the only code that changes which nodes are held."""
 
+from collections.abc import Sequence
+
+from rackwise.engine.compact import note_tenant
 from rackwise.engine.jit import kernel, popcount
 from rackwise.engine.layout import (
     BLOCK,
@@ -34,7 +37,6 @@ from rackwise.engine.state import (
     Run,
     Simulation,
 )
-from collections.abc import Sequence
 
 
 @kernel
@@ -111,19 +113,22 @@ def start_run(sim: Simulation, job_number: int) -> int:
     job, number = sim.jobs[job_number], clock.runs
     run = sim.runs[number]
     run.job, run.start, run.due, run.node = job_number, clock.now, clock.now + job.limit, -1
-    exclusive = shape_at(sim.shapes, job.shape).exclusive
+    exclusive = shape_at(sim.shapes, job.form).exclusive
     run.first = clock.holdings
-    run.last = footprint(sim.layout, sim.scratch.sets[CHOSEN], exclusive, machine.holdings, run.first)
+    run.last = footprint(
+        sim.layout, sim.scratch.sets[CHOSEN], exclusive, machine.holdings, run.first
+    )
     holdings = machine.holdings[run.first : run.last]
     for at in range(len(holdings)):
         cell = holdings[at, HELD_CELL]
+        if sim.settings.compact:
+            taken = popcount(holdings[at, HELD] & ~machine.sets[BUSY, cell])
+            note_tenant(sim.outlook, sim.layout.base, cells[UNIT, cell], taken, run.due)
         machine.sets[BUSY, cell] |= holdings[at, HELD]
         refresh(cells, machine.sets, cell)
         run.gpus += popcount(holdings[at, USED]) * cells[GPUS, cell]
-        block = cells[UNIT, cell]
-        sim.outlook.due[block] = max(sim.outlook.due[block], run.due)
     run.gpus = min(run.gpus, job.gpus) if job.gpus else run.gpus
-    if sim.shapes[job.shape, SHARED_GPUS]:
+    if sim.shapes[job.form, SHARED_GPUS]:
         run.node = cells[FIRST, holdings[0, HELD_CELL]] + popcount(holdings[0, USED] - 1)
         _change_tenant(cells, machine.sets, machine.nodes, run.node, -1, number, run.gpus)
 
@@ -153,6 +158,9 @@ def end_run(sim: Simulation, number: int) -> None:
             return
     for at in range(run.first, run.last):
         cell = machine.holdings[at, HELD_CELL]
+        if sim.settings.compact:
+            left = popcount(machine.holdings[at, HELD])
+            note_tenant(sim.outlook, sim.layout.base, cells[UNIT, cell], -left, 0)
         machine.sets[BUSY, cell] &= ~machine.holdings[at, HELD]
         refresh(cells, machine.sets, cell)
 

@@ -1,6 +1,6 @@
 """One pass over the queue, with or without backfill."""
 
-from rackwise.engine.compact import improve
+from rackwise.engine.compact import Stay, improve
 from rackwise.engine.conservative import add_releases, round_up, settle
 from rackwise.engine.easy import reserve
 from rackwise.engine.jit import kernel, popcount
@@ -43,14 +43,14 @@ def schedule(sim: Simulation, backfill: int, depth: int) -> int:
     blocker = -1  # the first job that has to wait for others
     for number in queue:
         end = clock.now + jobs[number].limit
-        if end <= plan.refused[jobs[number].shape] and _try(sim, number, backfill, blocker, waiting):
+        if end <= plan.refused[jobs[number].form] and _try(sim, number, backfill, blocker, waiting):
             started += 1
             continue
         queue[waiting] = number
         if backfill == CONSERVATIVE:
             plan.marks[NOT_BEFORE, waiting], plan.marks[SETTLED_TO, waiting] = clock.now + 1, 0
         waiting += 1
-        if blocker < 0 and _possible(sim, jobs[number].shape):
+        if blocker < 0 and _possible(sim, jobs[number].form):
             blocker = number
             if backfill == NO_BACKFILL:
                 break
@@ -67,7 +67,9 @@ def _possible(sim: Simulation, row: int) -> bool:
         pool, down = sim.machine.sets[POOL], sim.machine.sets[DOWN]
         for cell in range(len(pool)):
             pool[cell] = sim.layout.cells[FULL, cell] & ~down[cell]
-        sim.shapes[row, POSSIBLE] = search(sim.layout, sim.scratch, shape_at(sim.shapes, row), pool, 0)
+        sim.shapes[row, POSSIBLE] = search(
+            sim.layout, sim.scratch, shape_at(sim.shapes, row), pool, 0
+        )
         sim.shapes[row, POSSIBLE_AT] = sim.clock.faults
     return bool(sim.shapes[row, POSSIBLE])
 
@@ -75,7 +77,7 @@ def _possible(sim: Simulation, row: int) -> bool:
 @kernel
 def _try(sim: Simulation, number: int, backfill: int, blocker: int, waiting: int) -> bool:
     """Start a job if it fits now and delays none of the `waiting` jobs that hold a promise."""
-    clock, plan, row = sim.clock, sim.plan, sim.jobs[number].shape
+    clock, plan, row = sim.clock, sim.plan, sim.jobs[number].form
     end, gpus = clock.now + sim.jobs[number].limit, sim.shapes[row, SHARED_GPUS]
     while True:
         node = node_to_join(sim, gpus, end) if gpus else -1
@@ -101,13 +103,14 @@ def _launch(sim: Simulation, number: int, node: int, fits: bool, widened: bool) 
     """Start a job on `node`, which others share, or on nodes of POOL if it `fits` there."""
     clock, plan, layout, machine = sim.clock, sim.plan, sim.layout, sim.machine
     chosen, pool, counted = sim.scratch.sets[CHOSEN], machine.sets[POOL], layout.plugin == ANYWHERE
-    shape, until = shape_at(sim.shapes, sim.jobs[number].shape), clock.now + sim.jobs[number].limit
+    shape, until = shape_at(sim.shapes, sim.jobs[number].form), clock.now + sim.jobs[number].limit
     if fits and not (node >= 0 and (counted or sim.settings.compact)):
         if counted:
             copy(machine.sets[FREE], pool)
         search(layout, sim.scratch, shape, pool, 0)
         if sim.settings.compact:
-            improve(layout, sim.scratch, sim.outlook, shape, pool, machine.sets[FREE], clock.now, until)
+            stay = Stay(clock.now, until)
+            improve(layout, sim.scratch, sim.outlook, shape, pool, machine.sets[FREE], stay)
         for cell in range(len(chosen) if node >= 0 else 0):
             if chosen[cell] and layout.cells[FIRST, cell] + popcount(chosen[cell] - 1) < node:
                 node = -1  # Slurm takes the first node by name, shared or not

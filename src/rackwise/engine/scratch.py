@@ -10,7 +10,8 @@ from rackwise.engine.layout import Ints, Layout, Masks
 CHOSEN, PINNED, REMAINING, UNTAKEN, NARROWED, SLURM_CHOICE, SPARE = range(7)
 # Rows of Scratch.tallies, each with room for a figure for every unit.
 COUNT, OPEN, ROW_SIZE, ROW_OPEN, DISTANCE = range(5)
-ROOM, ORDER, PICKED, SUBSET, SHARE, PRICE, GROUP_END, FREE = range(5, 13)  # the compact placer's
+# The compact placer's rows.
+ROOM, ORDER, PICKED, SUBSET, SHARE, GROUP_FIRST, GROUP_END, FREE = range(5, 13)
 
 
 class Scratch(NamedTuple):

@@ -25,7 +25,7 @@ def planned_release(sim: Simulation, node: int) -> int:
 
 @kernel
 def node_to_join(sim: Simulation, gpus: int, end: int) -> int:
-    """A shared node with room until `end`, or -1. Slurm takes the first; the others, the fullest."""
+    """A shared node with room until `end`, or -1. Slurm takes the first; others, the fullest."""
     cells, plan, counted = sim.layout.cells, sim.plan, sim.layout.plugin == ANYWHERE
     best, least = -1, NEVER
     for cell in range(cells.shape[1]):
@@ -44,7 +44,7 @@ def node_to_join(sim: Simulation, gpus: int, end: int) -> int:
                     promised = plan.slots[slot, NODES] < 1 if counted else left == 0
                 slot += 1
             if not promised:
-                best, least = node, spare
+                best, least = int(node), spare
                 if spare == 0 or not (counted or sim.settings.compact):
                     return best
     return best

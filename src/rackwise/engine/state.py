@@ -21,7 +21,7 @@ class Job:
     submit: int
     work: int  # still to do, at full speed
     limit: int
-    shape: int  # a row of Simulation.shapes
+    form: int  # a row of Simulation.shapes; NumPy keeps the name `shape` for itself
     gpus: int  # asked for; 0 is all that its nodes have
     need: int
     kind: int  # a row of Simulation.stretch
@@ -86,7 +86,7 @@ CELL, OUTAGES, GPUS_TAKEN, FREED_AT, TENANTS = range(5)
 HELD_CELL, USED, HELD = range(3)
 # Rows of Machine.racks, whose last entry stands for nodes in no rack.
 GROUP, TALLY, SEEN_BY = range(3)
-# Columns of Simulation.shapes after those of Shape. POSSIBLE is cached until a node fails or returns.
+# Columns of Simulation.shapes after those of Shape. POSSIBLE holds until the next fault.
 SHARED_GPUS, POSSIBLE, POSSIBLE_AT = range(5, 8)
 
 

@@ -25,7 +25,9 @@ def shortfall(cluster: Cluster, layout: Layout, shape: Shape, pool: Masks, state
     if layout.plugin != BLOCK:
         return ""
     racks = {rack.nodes for rack in cluster.racks}
-    unit = "rack" if all(not b.nodes or b.nodes in racks for b in cluster.topology.blocks) else "block"
+    unit = (
+        "rack" if all(not b.nodes or b.nodes in racks for b in cluster.topology.blocks) else "block"
+    )
     if shape.piece <= layout.base:
         return _small_pieces(layout, shape, held, unit, node)
     return _large_pieces(layout, shape, held, unit, node)

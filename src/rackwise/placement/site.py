@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from rackwise.engine.compact import improve, new_outlook
+from rackwise.engine.compact import Stay, improve, new_outlook
 from rackwise.engine.layout import (
     BLOCK,
     FULL,
@@ -31,7 +31,7 @@ PLACERS = ("slurm", "compact")
 
 
 class Site:
-    """A cluster prepared for many questions. The kernels run uncompiled. Not for sharing between threads."""
+    """A cluster prepared for many questions from one thread. The kernels run uncompiled."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
@@ -101,7 +101,9 @@ class Site:
                 f"{nodes} nodes do not divide into segments of {segment}; "
                 f"ask for {lower} or {lower + segment}"
             )
-        required, excluded = (set(expand_hosts(h or "")) for h in (request.nodelist, request.exclude))
+        required, excluded = (
+            set(expand_hosts(h or "")) for h in (request.nodelist, request.exclude)
+        )
         if unknown := (required | excluded) - self._numbers.keys():
             return f"the cluster has no node {fold_sorted(unknown)}"
         if len(required) <= nodes and (both := required & excluded):
@@ -126,11 +128,11 @@ class Site:
         chosen = self._scratch.sets[CHOSEN]
         if placer == "compact" and not pinned.any():
             outlook = new_outlook(self._layout)
-            improve(self._layout, self._scratch, outlook, _shape(request), pool, pool, 0, 0)
+            improve(self._layout, self._scratch, outlook, _shape(request), pool, pool, Stay(0, 0))
         if request.switches and self.cluster.topology.kind == "tree":
             leaves = len(set(self._layout.cells[UNIT, chosen != 0]))
             if leaves > request.switches:
-                reason = f"Slurm's choice touches {leaves} leaf switches, over the {request.switches} asked"
+                reason = f"Slurm's choice touches {leaves} leaf switches, not {request.switches}"
                 return Placement("pending", [], reason)
         return Placement("placed", self._names_of(chosen))
 
@@ -139,7 +141,7 @@ class Site:
         if reason or not pinned.any():
             return reason or _no_route(request, int(np.bitwise_count(pool).sum()), state)
         if self._layout.plugin == BLOCK and _shape(request).piece < request.nodes:
-            return f"with several segments, --nodelist must name all {request.nodes} nodes, in whole segments"
+            return f"--nodelist must name all {request.nodes} nodes, in whole segments"
         return f"no legal choice of {count(request.nodes, 'node')} includes {self._fold(pinned)}"
 
     def _blocks_of(self, nodes: Masks) -> Masks:
@@ -151,7 +153,9 @@ class Site:
     def _known(self, names: Collection[str], role: str) -> Masks:
         if unknown := set(names) - self._numbers.keys():
             example = f"its nodes are {self._fold(self._all)[:80]}"
-            raise InputError(f"{role}: the cluster has no node {fold_sorted(unknown)[:80]}; {example}")
+            raise InputError(
+                f"{role}: the cluster has no node {fold_sorted(unknown)[:80]}; {example}"
+            )
         return self._masks(names)
 
     def _masks(self, names: Iterable[str]) -> Masks:

@@ -24,7 +24,9 @@ def occupancy_ceiling(history: History, down_share: float) -> float | None:
     busy = 1.0
     if layout.plugin == BLOCK:
         racked = layout.cells[UNIT] >= 0
-        sizes = np.bincount(layout.cells[UNIT, racked], np.bitwise_count(layout.cells[FULL, racked]))
+        sizes = np.bincount(
+            layout.cells[UNIT, racked], np.bitwise_count(layout.cells[FULL, racked])
+        )
         blocks_with = _blocks_by_nodes_up(sizes.astype(int).tolist(), down_share)
         up = len(history.cluster.nodes) * (1 - down_share)
         piece = np.where((piece <= layout.base) & (held > 0), piece, 1)

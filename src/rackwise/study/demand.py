@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rackwise.engine.layout import BLOCK, FULL, Ints, Layout, Shape, shape_of
 from rackwise.engine.jit import compiled
+from rackwise.engine.layout import BLOCK, FULL, Ints, Layout, Shape, shape_of
 from rackwise.engine.scratch import new_scratch
 from rackwise.engine.search import search
 from rackwise.model.cluster import Cluster

@@ -48,7 +48,7 @@ def new_simulation(
     jobs["submit"] = to_ticks(workload.submit[order] - origin)
     jobs["work"] = np.maximum(1, to_ticks(workload.runtime[order]))
     jobs["limit"] = np.maximum(1, to_ticks(limit[order]))
-    jobs["shape"], jobs["need"] = demand.shape[kind], demand.need[kind]
+    jobs["form"], jobs["need"] = demand.shape[kind], demand.need[kind]
     jobs["gpus"] = np.where(workload.gpus[order] > 0, demand.gpus[kind], 0)
     jobs["kind"] = kind if options.slowdown else 0
     size = demand.nodes[kind] / len(cluster.nodes)
@@ -144,7 +144,9 @@ def _stretch(cluster: Cluster, demand: Demand, scale: float) -> NDArray[np.float
     if scale and cluster.racks:
         from rackwise.perf.slowdown import stretch_factors
 
-        kinds = zip(demand.profile.tolist(), demand.nodes.tolist(), demand.need.tolist(), strict=True)
+        kinds = zip(
+            demand.profile.tolist(), demand.nodes.tolist(), demand.need.tolist(), strict=True
+        )
         for kind, (profile, nodes, need) in enumerate(kinds):
             if not demand.never[kind]:
                 factors = stretch_factors(cluster.system, PROFILES[profile], nodes, need, groups)

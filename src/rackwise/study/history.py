@@ -36,7 +36,9 @@ class History:
     ) -> "History":
         runs = np.asarray(sim.runs)[: sim.clock.runs]
         holdings = sim.machine.holdings[: sim.clock.holdings]
-        return cls(cluster, workload, demand, sim.layout, order[runs["job"]], runs, holdings, sim.samples)
+        return cls(
+            cluster, workload, demand, sim.layout, order[runs["job"]], runs, holdings, sim.samples
+        )
 
     def seconds(self, ticks: NDArray[Any]) -> Floats:
         moments: Floats = (ticks + round(self.workload.submit.min() * MILLISECONDS)) / MILLISECONDS

@@ -46,7 +46,9 @@ def job_table(history: History) -> "pl.DataFrame":
             "nodelist": pl.Series(nodelists, dtype=pl.String),
             "asked_nodes": demand.asked_nodes[kind],
             "wait": pl.Series(history.wait).fill_nan(None),
-            "restarts": np.bincount(history.job, history.runs["killed"], len(kind)).astype(np.int64),
+            "restarts": np.bincount(history.job, history.runs["killed"], len(kind)).astype(
+                np.int64
+            ),
             "nvlink_whole": final["nvlink_whole"],
             "groups": final["groups"],
             "never_started": reasons,

@@ -34,10 +34,14 @@ def measure(history: History, timeline: Timeline, options: Options) -> Metrics:
     up_seconds, down_share = _capacity(history.cluster, options.outages, window)
 
     def share(gpus: NDArray[np.number], start: Floats, end: Floats) -> float:
-        return float((gpus * _overlap(start, end, window)).sum() / up_seconds) if up_seconds else 0.0
+        return (
+            float((gpus * _overlap(start, end, window)).sum() / up_seconds) if up_seconds else 0.0
+        )
 
     gpus, start, end = history.asked_gpus, history.start, history.end
-    saved_until = np.where(runs["killed"], start + runs["saved"] * runs["stretch"] / MILLISECONDS, end)
+    saved_until = np.where(
+        runs["killed"], start + runs["saved"] * runs["stretch"] / MILLISECONDS, end
+    )
     occupancy = share(gpus, start, end)
     lost_to_failures = share(gpus, saved_until, end)
     lost_to_placement = share(gpus * (1 - 1 / runs["stretch"]), start, saved_until)
@@ -90,7 +94,9 @@ def build_timeline(history: History) -> Timeline:
     padded = padding > 0
     for moments, sign in ((history.start, 1), (history.end, -1)):
         first_seen = np.searchsorted(times, moments[padded])
-        in_use = in_use - sign * np.bincount(first_seen, padding[padded], len(times) + 1).cumsum()[:-1]
+        in_use = (
+            in_use - sign * np.bincount(first_seen, padding[padded], len(times) + 1).cumsum()[:-1]
+        )
     free_nodes = free.sum(axis=1)
     unusable = _unusable(free, _segment_mix(history)).sum(axis=1)
     return Timeline(

@@ -139,7 +139,7 @@ def _check(cluster: Cluster, workload: Workload, options: Options) -> None:
         raise InputError(f"unknown backfill {options.backfill!r}; {fix}")
     for name in ("submit", "runtime", "limit"):
         if not (np.abs(getattr(workload, name)) < _LONGEST_SECONDS).all():
-            raise InputError(f"{workload.name}: a {name} is over {_LONGEST_SECONDS:g}; give seconds")
+            raise InputError(f"{workload.name}: a {name} is over {_LONGEST_SECONDS:g} s; fix it")
     if (workload.nodes_on(cluster.gpus_per_node) < 1).any():
         raise InputError(f"{workload.name}: a job has neither nodes nor GPUs; give it a size")
     span = float(np.ptp(workload.submit))
