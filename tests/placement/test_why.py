@@ -58,7 +58,7 @@ def test_the_whole_queue_gets_the_same_causes():
 
 
 CASES = {
-    "no rack has room":  ("11.. 22..", waiting("j", 4), "fragmentation", "--segment=2 to start now"),
+    "no rack has room":  ("11.. 22..", waiting("j", 4), "fragmentation", "--segment=2 to start"),
     "too few nodes":     ("111. 22..", waiting("j", 4), "capacity",      "--nodes=2 to start now"),
     "a node is down":    ("x... ....", waiting("j", 8, 4), "nodes_down", "repair and resume a1"),
     "above the cluster": (".... ....", waiting("j", 12, 4), "never",     "--nodes=8 to start now"),
@@ -146,6 +146,14 @@ def test_nothing_is_promised_behind_a_job_that_backfill_has_not_reached():
     assert not why(drawn("22.. 33..", old, waiting("j", 4))).fixes[0].starts_now
     seen = replace(old, start=NOW + 3 * HOUR)
     assert why(drawn("22.. 33..", seen, waiting("j", 4))).fixes[0].starts_now
+
+
+def test_a_resubmitted_job_ends_before_another_could_take_its_old_place():
+    job = waiting("j", 4, hours=5, start=NOW + 2 * HOUR, planned_nodes=("a1", "a2", "a3", "a4"))
+    assert why(drawn("22.. 11..", job)).fixes[0].options == ("--segment=2",)
+    behind = waiting("k", 1, options={"nodelist": "b1"}, priority=0, start=NOW + 3 * HOUR)
+    fix = why(drawn("22.. 11..", job, behind)).fixes[0]
+    assert (fix.options, fix.starts_now) == (("--segment=2", "--time=117"), True)
 
 
 def test_a_start_is_bounded_when_the_queue_is_too_long_to_plan(monkeypatch):

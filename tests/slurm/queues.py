@@ -3,6 +3,7 @@
 import shlex
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from rackwise.slurm.commands import Commands
 from rackwise.slurm.state import read_snapshot
@@ -11,6 +12,7 @@ from tests.lab.slurm import slurm_lab
 SCHEDULER = (
     "SchedulerParameters=bf_interval=1,bf_max_time=30,sched_interval=1,batch_sched_delay=0\n"
 )
+UNPRIVILEGED = "unshare --setuid=65534 --setgid=65534"
 EXCLUSIVE = "PartitionName=gb200 Nodes=ALL Default=YES OverSubscribe=EXCLUSIVE\n"
 
 
@@ -62,6 +64,18 @@ class Queue:
 
     def snapshot(self):
         return read_snapshot(Commands(timeout=120, env=self.lab.env))
+
+    def as_nobody(self, folder):
+        """An environment in which Slurm's commands run as a user with no privileges."""
+        tools = self.lab.etc.parent / "bin"
+        wrappers = Path(self.lab.env["PATH"].partition(":")[0])
+        for name in ("sbatch", "scontrol", "squeue"):
+            inner, outer = folder / f"inner-{name}", folder / name
+            inner.write_text((tools / name).read_text().replace("unshare", UNPRIVILEGED, 1))
+            outer.write_text((wrappers / name).read_text().replace(str(tools / name), str(inner)))
+            inner.chmod(0o755)
+            outer.chmod(0o755)
+        return self.lab.env | {"PATH": f"{folder}:{self.lab.env['PATH']}"}
 
     def apply(self, job, fix):
         """Returns the job that should now start."""

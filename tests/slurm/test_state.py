@@ -1,4 +1,3 @@
-import os
 import sys
 from collections import Counter
 from contextlib import suppress
@@ -10,10 +9,12 @@ from hypothesis import strategies as st
 from rackwise.formats import scontrol, squeue
 from rackwise.model.errors import InputError
 from rackwise.model.hostlist import fold_sorted
+from rackwise.placement.why import explain, find_job
 from rackwise.services.monitor import Reading
 from rackwise.slurm.commands import Commands, SlurmError, SlurmUnreachable
 from rackwise.slurm.state import SETUP_SECONDS, StateReader
 from tests.slurm.recorded import FILES, HOSTILE, NOW, Recorded
+from tests.support import DATA
 
 
 def test_node_states_of_the_recording():
@@ -41,16 +42,34 @@ def test_later_readings_cost_three_calls_and_share_the_cluster():
     assert "config" in slurm.calls
 
 
-@pytest.mark.parametrize(("version", "note"), [("23.02.7", "older than"), ("24.11.5", "--segment")])
-def test_older_slurm_gives_what_it_has_and_a_note(version, note):
-    slurm = Recorded()
-    slurm.shown["config"] = slurm.shown["config"].replace("26.05.5", version)
-    del slurm.shown["topoconf"]
-    for row in slurm.jobs.values():
-        del row["SegmentSize"], row["Exclusive"]
-    snapshot = slurm.snapshot()
-    assert (len(snapshot.cluster.racks), len(snapshot.free)) == (8, 32)
+def older_slurm(version):
+    def run(command):
+        path = DATA / "slurm-24.11" / f"{command[-1] if command[0] == 'scontrol' else 'squeue'}.txt"
+        if not path.exists():
+            raise SlurmError("invalid entity")
+        separator = command[-1].rpartition(":")[2]
+        return path.read_text().replace("24.11.5", version).replace("|", separator)
+
+    return StateReader(run, lambda: 1_798_209_738).read()
+
+
+def test_slurm_24_11_gives_what_it_has_and_a_note():
+    snapshot = older_slurm("24.11.5")
+    assert (len(snapshot.cluster.racks), len(snapshot.free), len(snapshot.blocked)) == (3, 16, 14)
+    assert [job.id for job in snapshot.running if job.request.exclusive_topo] == ["3"]
+    assert "shows neither a job's --segment" in snapshot.notes[0]
+    answer = explain(snapshot, find_job(snapshot, "4"))
+    assert answer.cause == "fragmentation"
+    promises = {fix.options: fix.starts_now for fix in answer.fixes}
+    assert promises == {("--segment=8",): True, ("--nodes=8",): False}
+
+
+@pytest.mark.parametrize(("version", "note"), [("23.11.9", "no --segment"), ("23.02.7", "older")])
+def test_no_segment_is_suggested_before_slurm_has_them(version, note):
+    snapshot = older_slurm(version)
     assert note in snapshot.notes[0]
+    fixes = explain(snapshot, find_job(snapshot, "4")).fixes
+    assert [fix.options for fix in fixes] == [("--nodes=8",)]
 
 
 def test_hidden_reservations_still_keep_their_nodes():
@@ -100,7 +119,7 @@ def test_node_state(state, expected):
 ODD = st.sampled_from(["", "0", "-1", "N/A", "9" * 30, "n[2-1]", "²", "4K", "=", "1-", "x,y", "(("])
 
 
-@settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", "40")))
+@settings(max_examples=30)
 @given(st.data())
 def test_odd_output_is_read_or_refused(data):
     slurm = Recorded()

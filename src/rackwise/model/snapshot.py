@@ -1,5 +1,6 @@
 """A cluster at one moment, under any scheduler. Times are seconds since 1970; None is unknown."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
@@ -10,6 +11,7 @@ from rackwise.model.hostlist import name_order
 from rackwise.model.request import Request
 
 FOREVER = 2**32  # the end of a reservation whose end is not known
+SEGMENTS_EXIST, SEGMENTS_SHOW = (24, 5), (25, 5)  # from these versions of Slurm
 
 NodeState = Literal["free", "busy", "shared", "blocked", "reserved", "down"]
 
@@ -91,6 +93,12 @@ class Snapshot:
 
     def __repr__(self) -> str:
         return f"<Snapshot of {self.cluster.name}: {len(self.free)} free, {len(self.jobs)} jobs>"
+
+    @cached_property
+    def slurm_version(self) -> tuple[int, int] | None:
+        """Such as (26, 5); None under any other scheduler."""
+        found = re.match(r"Slurm ([0-9]{1,4})\.([0-9]{1,2})", self.scheduler)
+        return (int(found[1]), int(found[2])) if found else None
 
     @cached_property
     def running(self) -> tuple[Job, ...]:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import inf
 from typing import Any
 
 from rackwise.model.hostlist import fold_sorted
-from rackwise.model.snapshot import Job
+from rackwise.model.snapshot import SEGMENTS_EXIST, SEGMENTS_SHOW, Job
 from rackwise.model.wording import count
 from rackwise.placement.causes import Verdict
 from rackwise.placement.constraints import is_exact
@@ -35,7 +36,10 @@ def find_fixes(job: Job, verdict: Verdict, ahead: Plan) -> list[Fix]:
         return list(trials.opening_the_gate())
     if verdict.cause == "other":
         return []
-    fixes = [*trials.shorter(), *trials.looser(), *trials.smaller_segment(), *trials.fewer_nodes()]
+    fixes = [*trials.shorter(), *trials.resubmissions()]
+    if not fixes and trials.vacated:
+        trials.cautious = False
+        fixes += trials.resubmissions()
     if not fixes and verdict.cause in ("never", "nodes_down"):
         fixes += trials.runnable()
     if verdict.cause == "nodes_down":
@@ -49,6 +53,15 @@ class _Trials:
     def __init__(self, job: Job, ahead: Plan) -> None:
         self.job, self.ahead, self.outlook = job, ahead, ahead.outlook
         self.unseen = unseen_claim(self.outlook, but=job)
+        self.version = self.outlook.snapshot.slurm_version or SEGMENTS_SHOW
+        self.cautious = True  # whether a resubmitted job keeps off `vacated`
+
+    @cached_property
+    def vacated(self) -> list[Claim]:
+        """The job's promised place, if a job behind it may take that when it is cancelled."""
+        queue, own = self.outlook.snapshot.pending, self.ahead.promised(self.job)
+        behind = (other for other in queue[queue.index(self.job) + 1 :] if not other.gate)
+        return [own] if own and any((other.start or inf) > own.start for other in behind) else []
 
     @cached_property
     def _without_job(self) -> list[Plan]:
@@ -64,7 +77,8 @@ class _Trials:
 
     def _claims(self, *, in_place: bool) -> list[Claim]:
         plans = [self.ahead] if in_place else self._without_job
-        return [*self.unseen, *(claim for plan in plans for claim in plan.claims)]
+        vacated = self.vacated if self.cautious and not in_place else []
+        return [*self.unseen, *vacated, *(claim for plan in plans for claim in plan.claims)]
 
     def _fits(self, job: Job, *, in_place: bool = False) -> bool:
         outlook = self.outlook
@@ -72,7 +86,7 @@ class _Trials:
             return False
         return bool(outlook.fit(job, outlook.now, self._claims(in_place=in_place)))
 
-    def _outcome(self, *, in_place: bool = False) -> tuple[str, bool]:
+    def _outcome(self, *, in_place: bool = False, new_segment: bool = False) -> tuple[str, bool]:
         """`Now` is promised only when the whole queue ahead is known and the job is modelled."""
         snapshot = self.outlook.snapshot
         plans = [self.ahead] if in_place else self._without_job
@@ -83,6 +97,10 @@ class _Trials:
             any(p.unreached for p in plans) or competing > snapshot.cluster.settings.bf_max_job_test
         ):
             doubt = "backfill may not get that far down the queue"
+        elif SEGMENTS_EXIST <= self.version < SEGMENTS_SHOW and not new_segment:
+            doubt = "its --segment, if it has one, cannot be seen"
+        elif not self.cautious:
+            doubt = "a job behind it may move up and be promised them"
         elif not is_exact(self.job.constraint):
             doubt = "its constraint was not checked"
         else:
@@ -111,7 +129,7 @@ class _Trials:
         return longest
 
     def _resubmit(self, *options: str, drop: tuple[str, ...] = ()) -> Fix:
-        outcome, certain = self._outcome()
+        outcome, certain = self._outcome(new_segment="--segment" in "".join(options))
         return Fix(f"resubmit {_change(options, drop)} {outcome}", certain, options, drop)
 
     def opening_the_gate(self) -> Iterator[Fix]:
@@ -126,7 +144,7 @@ class _Trials:
         if steps:
             # Limits are checked only once it competes, so even a fit is no promise.
             fits = self._fits(job)
-            outcome = "it then fits the free nodes" if fits else "it then waits for nodes"
+            outcome = "it then fits the free nodes" if fits else "it may then wait for nodes"
             yield Fix(f"{' and '.join(steps)}; {outcome}", command="; ".join(steps.values()))
 
     def shorter(self) -> Iterator[Fix]:
@@ -135,6 +153,9 @@ class _Trials:
             command = f"scontrol update JobId={self.job.id} TimeLimit={minutes}"
             text = f"cut its time limit to {count(minutes, 'minute')} {outcome}"
             yield Fix(text, certain, (f"--time={minutes}",), command=command)
+
+    def resubmissions(self) -> list[Fix]:
+        return [*self._looser(), *self._smaller_segment(), *self._fewer_nodes()]
 
     def _loosenings(self) -> Iterator[tuple[str, Job]]:
         job, request = self.job, self.job.request
@@ -153,12 +174,14 @@ class _Trials:
         if job.reservation:
             yield "--reservation", replace(job, reservation="")
 
-    def looser(self) -> Iterator[Fix]:
+    def _looser(self) -> Iterator[Fix]:
         for option, job in self._loosenings():
             if self._fits(job):
                 yield self._resubmit(drop=(option,))
 
     def _smaller_segments(self) -> Iterator[tuple[str, Job]]:
+        if self.version < SEGMENTS_EXIST:
+            return
         request = self.job.request
         topologies = [scope.cluster.topology for scope in self.outlook.scopes(self.job)]
         sizes = [
@@ -169,7 +192,7 @@ class _Trials:
             if request.nodes % segment == 0:
                 yield f"--segment={segment}", self._changed(segment=segment)
 
-    def smaller_segment(self) -> Iterator[Fix]:
+    def _smaller_segment(self) -> Iterator[Fix]:
         """The largest segment that fits with a shorter time limit, then the largest without."""
         if self._fits(self.job):
             return
@@ -190,7 +213,7 @@ class _Trials:
         for nodes in () if request.nodelist else sizes[:MOST_SIZES]:
             yield f"--nodes={nodes}", self._changed(nodes=nodes)
 
-    def fewer_nodes(self) -> Iterator[Fix]:
+    def _fewer_nodes(self) -> Iterator[Fix]:
         outlook, job = self.outlook, self.job
         free = max(len(outlook.pool(job, scope, outlook.now)) for scope in outlook.scopes(job))
         for option, smaller in self._smaller_sizes(free):

@@ -38,7 +38,7 @@ class Plan:
         claim = claim or self.earliest(job)
         if claim and claim.start <= outlook.now + settings.bf_window:
             self.claims.append(claim)
-            self.overlooked = 0 if job.start else self.overlooked + self._has_met_backfill(job)
+            self.overlooked = 0 if job.start else self.overlooked + self._is_overdue(job)
         if not settings.backfill and (not claim or claim.start > outlook.now):
             self._block_those_behind(job, claim)
         return claim
@@ -48,11 +48,12 @@ class Plan:
         """Jobs with no planned start, behind which nothing can be promised."""
         return self.unplanned + self.overlooked
 
-    def _has_met_backfill(self, job: Job) -> bool:
+    def _is_overdue(self, job: Job) -> bool:
+        """Backfill's passes can end at a job with --exclusive=topo, so that one gets no grace."""
         snapshot = self.outlook.snapshot
         settings, waited = snapshot.cluster.settings, snapshot.time - (job.submit or snapshot.time)
-        slurm = snapshot.scheduler.startswith("Slurm")
-        return slurm and settings.backfill and waited > 2 * settings.bf_interval + _SLACK
+        late = waited > 2 * settings.bf_interval + _SLACK or job.request.exclusive_topo
+        return late and settings.backfill and snapshot.slurm_version is not None
 
     def _block_those_behind(self, job: Job, claim: Claim | None) -> None:
         outlook = self.outlook

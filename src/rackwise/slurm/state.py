@@ -13,7 +13,15 @@ from rackwise.formats.clusters import assemble_cluster, parse_topologies
 from rackwise.formats.slurm_values import scheduler_settings
 from rackwise.model.cluster import Cluster, Node
 from rackwise.model.settings import Partition
-from rackwise.model.snapshot import FOREVER, Job, Reservation, Snapshot, block_mates
+from rackwise.model.snapshot import (
+    FOREVER,
+    SEGMENTS_EXIST,
+    SEGMENTS_SHOW,
+    Job,
+    Reservation,
+    Snapshot,
+    block_mates,
+)
 from rackwise.model.topology import Topology
 from rackwise.slurm.commands import Runner, SlurmError, SlurmUnreachable
 
@@ -164,6 +172,8 @@ def _snapshot(
 ) -> Snapshot:
     """Nodes and jobs are read moments apart: a node that either calls busy is busy."""
     names = cluster.node_by_name.keys()
+    if states.blocked and not any(job.request.exclusive_topo and job.nodes for job in jobs):
+        jobs = _with_blockers_marked(cluster, jobs, states.blocked)
     held = {node for job in jobs for node in job.nodes}
     busy = frozenset(states.busy | (held & names))
     alone = (job for job in jobs if job.request.exclusive_topo and job.nodes)
@@ -191,6 +201,17 @@ def _snapshot(
     )
 
 
+def _with_blockers_marked(cluster: Cluster, jobs: list[Job], blocked: set[str]) -> list[Job]:
+    """Older Slurm does not show --exclusive=topo, but a job beside blocked nodes must have it."""
+    near = {n for b in cluster.topology.blocks if blocked.intersection(b.nodes) for n in b.nodes}
+    return [
+        replace(job, request=replace(job.request, exclusive_topo=True))
+        if near.intersection(job.nodes)
+        else job
+        for job in jobs
+    ]
+
+
 def _is_ordinary_user(setup: _Setup, jobs: list[Job]) -> bool:
     """Operators see every job too, which shows as jobs of several users."""
     admin = os.geteuid() == 0 or f"({os.geteuid()})" in setup.config.get("SlurmUser", "")
@@ -215,9 +236,11 @@ def _notes(setup: _Setup, jobs_hidden: bool, *, reservations_hidden: bool) -> li
         notes.append("Preemption is on and is not modelled: a job may start sooner than is said.")
     if (0,) < setup.version < (23, 11):
         notes.append(f"Slurm {version} is older than 23.11, which brought blocks; expect gaps.")
-    elif (24, 5) <= setup.version < (25, 5):
+    elif (0,) < setup.version < SEGMENTS_EXIST:
+        notes.append(f"Slurm {version} has no --segment (24.05 does), so no fix suggests one.")
+    elif SEGMENTS_EXIST <= setup.version < SEGMENTS_SHOW:
         notes.append(
-            f"Slurm {version} does not show a job's --segment (25.05 does), "
-            "so jobs are taken to have none."
+            f"Slurm {version} shows neither a job's --segment (25.05 does) nor its "
+            "--exclusive=topo, so pending jobs are taken to have neither."
         )
     return notes
