@@ -72,8 +72,9 @@ def run(
         hardware = hardware.partition(partition)
     present = load_policy(policy or _in_force(hardware, etc))
     if not trace:
-        trace = folder / "history.txt"
-        write_atomically(trace, recent_jobs(Commands(_SACCT_SECONDS), days))
+        trace, text = folder / "history.txt", recent_jobs(Commands(_SACCT_SECONDS), days)
+        folder.mkdir(0o700, parents=True, exist_ok=True)  # it holds everyone's command lines
+        write_atomically(trace, text)
     if down_share is None:
         down = snapshot.down.keys() & hardware.node_by_name.keys()
         down_share = min(0.9, len(down) / max(1, len(hardware.nodes)))

@@ -16,7 +16,7 @@ def run(
     trace: list[Path] | None = None,
     racks: Annotated[int, Parameter(validator=validators.Number(gte=16, lte=2000))] = 278,
     seeds: Annotated[int, Parameter(validator=validators.Number(gte=2, lte=1000))] = 5,
-    backfill: Backfill = "slurm",
+    backfill: Backfill | None = None,
     out: Path = Path("study-results"),
     scheduler: Scheduler = None,
     workers: Workers = None,
@@ -33,7 +33,8 @@ def run(
     seeds
         Runs of each case. More give narrower intervals.
     backfill
-        Slurm's, textbook EASY, or none.
+        Use this backfill throughout. By default the reconstruction and the consolidate
+        trade-off use Slurm's, and the rest EASY, which is far quicker.
     out
         The folder for report.html, result.json, trade-off.png and finished runs.
     """
@@ -56,9 +57,9 @@ def run(
             experiments, store, scheduler=scheduler, workers=workers, progress=progress
         )
     claims = judge_claims(parts)
-    result = study_json(claims, parts, backfill)
+    result = study_json(claims, parts)
     write_atomically(out / "result.json", dumps(result, indent=2, allow_nan=False) + "\n")
-    write_atomically(out / "report.html", study_page(cluster, claims, parts, backfill))
+    write_atomically(out / "report.html", study_page(cluster, claims, parts))
     write_atomically(out / "trade-off.png", png(trade_off_chart(parts)))
     if json:
         print_json(result)

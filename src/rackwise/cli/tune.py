@@ -56,7 +56,7 @@ def run(
     failure_rate
         Let nodes fail at this many faults per 1,000 node-days.
     backfill
-        Slurm's, with the settings of the cluster's slurm.conf; textbook EASY; or none.
+        The scheduler under which the winner is checked. The search uses EASY, for its speed.
     slowdown
         Stretch run times by the modelled penalty for placement, times this.
     partition

@@ -4,23 +4,22 @@ import os
 import re
 from pathlib import Path
 
+from rackwise.formats.traces.sacct import SACCT_FIELDS
 from rackwise.slurm.commands import Runner, SlurmError
 
-_FIELDS = (
-    "JobID,Partition,State,Submit,Eligible,Start,End,Timelimit,NNodes,ReqTRES,AllocTRES,NodeList"
-)
-_SINCE_25_05 = "SegmentSize,Exclusive"
+_SINCE_25_05 = ",SegmentSize,Exclusive"
 
 
 def recent_jobs(run: Runner, days: int) -> str:
-    """What sacct prints for everyone's jobs. It has no job names and no users."""
-    command = ["sacct", "--allusers", "--allocations", "--parsable2", f"--starttime=now-{days}days"]
+    """What sacct prints for everyone's jobs."""
+    command = ["sacct", "--allusers", "--allocations", "--duplicates", "--parsable2", "--noconvert"]
+    command += ["--starttime", f"now-{days}days", "--format"]
     try:
-        return run([*command, f"--format={_FIELDS},{_SINCE_25_05}"])
+        return run([*command, SACCT_FIELDS])
     except SlurmError as error:
         if "invalid field" not in str(error).lower():
             raise
-    return run([*command, f"--format={_FIELDS}"])
+    return run([*command, SACCT_FIELDS.replace(_SINCE_25_05, "")])
 
 
 def config_folder(run: Runner) -> Path | None:

@@ -17,7 +17,7 @@ _CLOSE = f"a factor of {CLOSE_FACTOR} or {duration(CLOSE_SECONDS)}"
 _TRUST = {
     True: f"The replay under the present policy matches the real waits, within {_CLOSE}.",
     False: (
-        f"Caution: the replay under the present policy misses the real waits by more than {_CLOSE}, "
+        f"Caution: the replay under the present policy misses the real waits by over {_CLOSE}, "
         "so what follows is only a hint. Check --policy and --down-share; fair-share, QOS limits, "
         "reservations and preemption are not modelled."
     ),

@@ -38,7 +38,7 @@ _TOPICS: dict[Topic, tuple[str, str]] = {
     "sub-rack": ("Blocks smaller than a rack", "The number is the GPUs in a block."),
     "rounding": (
         "Rounding requests up",
-        "Jobs of several nodes are rounded up to a multiple of that many GPUs. The padding is waste.",
+        "Jobs of several nodes are rounded up to a multiple of that many GPUs. Padding is waste.",
     ),
     "goodput": ("Goodput", comparison.PREDICTION),
 }
@@ -54,18 +54,18 @@ def study_text(claims: Sequence[Claim], parts: Sequence[Part]) -> str:
     return "\n".join([*lines, f"With the predicted penalty halved and doubled: {verdict}"])
 
 
-def study_json(claims: Sequence[Claim], parts: Sequence[Part], backfill: str) -> dict[str, Any]:
+def study_json(claims: Sequence[Claim], parts: Sequence[Part]) -> dict[str, Any]:
     return {
         "version": 1,
-        "backfill": backfill,
         "claims": [asdict(claim) for claim in claims],
-        "experiments": [{"topic": p.topic, "jobs": p.jobs} | sweep_json(p.sweep) for p in parts],
+        "experiments": [
+            {"topic": p.topic, "jobs": p.jobs, "backfill": p.backfill} | sweep_json(p.sweep)
+            for p in parts
+        ],
     }
 
 
-def study_page(
-    cluster: Cluster, claims: Sequence[Claim], parts: Sequence[Part], backfill: str
-) -> str:
+def study_page(cluster: Cluster, claims: Sequence[Claim], parts: Sequence[Part]) -> str:
     findings = (
         page.join(
             page.tag("h3", f"{c.outcome.capitalize()}: {c.statement}"), page.bullets(c.evidence)
@@ -89,7 +89,7 @@ def study_page(
     seeds = count(parts[0].sweep.cells[0].seeds, "seed")
     return page.page(
         "What topology-aware scheduling costs and gains",
-        f"{size}; {seeds}; --backfill {backfill}. {CAVEAT} A star marks an interval that excludes zero.",
+        f"{size}; {seeds}. {CAVEAT} A star marks one that excludes zero.",
         page.section("The published claims", *findings),
         *sections,
     )
@@ -108,7 +108,7 @@ def _tables(part: Part) -> Html:
         verdict = page.paragraph(comparison.ranking_verdict(rankings))
         blocks += [verdict, table(comparison.rankings_table(rankings))]
     for cell in part.sweep.cells:
-        title = f"{part.jobs}: {setting_title(cell.setting)}"
+        title = f"{part.jobs}: {setting_title(cell.setting)}, --backfill {part.backfill}"
         changes = table(comparison.changes_table(cell.policies))
         saturated = any(summary.saturated for summary in cell.policies.values())
         blocks += [

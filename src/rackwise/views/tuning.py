@@ -25,7 +25,11 @@ def verdict(tuning: Tuning) -> str:
     column, nothing = COLUMNS[figure], f"Nothing beats the present policy, {tuning.present.name}"
     if not check:
         tried = len(tuning.candidates)
-        return f"{nothing}: of {tried:,} tried, none improves {column.title} within the limits."
+        beyond = any(candidate.gain >= 1 for candidate in tuning.candidates)
+        hint = " Some do beyond them: see the trade-offs." * beyond
+        return (
+            f"{nothing}: of {tried:,} tried, none improves {column.title} within the limits.{hint}"
+        )
     if check.objections:
         return f"{nothing}. The best one found failed on unseen jobs: {listing(check.objections)}."
     old, new = (column.value(s.mean(figure)) for s in (check.present, check.candidate))
@@ -63,7 +67,7 @@ def _check_report(tuning: Tuning, check: Check) -> list[RenderableType]:
     )
     parts: list[RenderableType] = [
         f"The last {count(tuning.unseen_jobs, 'job')}, which the search never saw, in "
-        f"{count(check.replays, 'replay')}. "
+        f"{count(check.replays, 'replay')} with --backfill {check.backfill}. "
         "± is a 95% interval; * if it excludes zero.\n",
         table(("", "present", "candidate", "change"), rows),
         "",
@@ -93,7 +97,7 @@ def _trade_offs(tuning: Tuning) -> list[RenderableType]:
     rows = ([at, *(COLUMNS[n].value(c.figures[n]) for n in names)] for at, (_, c) in front)
     return [
         f"Trade-offs among the {len(tuning.candidates):,} policies tried, on the first "
-        f"{count(tuning.tuned_jobs, 'job')}:\n",
+        f"{count(tuning.tuned_jobs, 'job')} with --backfill {tuning.search_backfill}:\n",
         table(("", *(COLUMNS[name].title for name in names)), rows),
         "",
         *(

@@ -60,19 +60,23 @@ class Experiment(NamedTuple):
 class Part:
     topic: Topic
     jobs: str
+    backfill: Backfill
     sweep: Sweep
 
 
 def plan_study(
-    cluster: Cluster, traces: Sequence[Workload], seeds: int, backfill: Backfill
+    cluster: Cluster, traces: Sequence[Workload], seeds: int, backfill: Backfill | None
 ) -> list[Experiment]:
+    """Unless told, the first two topics use Slurm's backfill, and the rest the quicker EASY."""
     mixes = {name: _mix(name, cluster) for name in MIXES}
     default, uneven = mixes["default"], mixes["uneven"]
 
     def experiment(
         topic: Topic, jobs: Workload | WorkloadSpec, policies: tuple[Policy, ...], *at: Setting
     ) -> Experiment:
-        grid = Grid(cluster, jobs, policies, at, tuple(range(1, seeds + 1)), Options(backfill))
+        exact = topic in ("reconstruction", "consolidate")
+        options = Options(backfill or ("slurm" if exact else "easy"))
+        grid = Grid(cluster, jobs, policies, at, tuple(range(1, seeds + 1)), options)
         return Experiment(topic, grid)
 
     headline = (_FLAT, _RULES, _THREE_TIERS, _COMPACT)
@@ -118,5 +122,5 @@ def run_study(
 
     for topic, grid in experiments:
         sweep = run_sweep(grid, store, scheduler=scheduler, workers=workers, progress=advance)
-        parts.append(Part(topic, grid.jobs.name, sweep))
+        parts.append(Part(topic, grid.jobs.name, grid.options.backfill, sweep))
     return parts

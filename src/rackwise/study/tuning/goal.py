@@ -10,6 +10,8 @@ from rackwise.study.figures import CLASS_WAIT, Figures
 
 Objective = Literal["wait", "occupancy", "goodput", "spread"]
 
+_WAIT_INCREASE = 0.2
+_USUAL_SLACK, _STRICT_SLACK = 300, 60  # seconds
 _SHARE_SLACK = 0.005  # how far NVLink-whole and goodput may fall
 
 
@@ -43,9 +45,10 @@ class Goal:
         What to improve. By default the mean wait; but occupancy (goodput with --slowdown) if
         the jobs are more than the cluster can run under any policy.
     max_wait_increase
-        No size class may wait longer by more than this share, on average.
+        No size class may wait longer on average by more than this share; by default 0.2.
     wait_slack
-        Seconds by which any class may wait longer, whatever share that is.
+        Seconds by which any class may wait longer, whatever share that is. By default half the
+        present mean wait of all jobs, and at least 300; but 60 with --max-wait-increase.
     max_spread_increase
         Spread may not grow by more than this share.
     below_need
@@ -55,8 +58,8 @@ class Goal:
     """
 
     objective: Objective | None = None
-    max_wait_increase: float = 0.2
-    wait_slack: float = 60
+    max_wait_increase: float | None = None
+    wait_slack: float | None = None
     max_spread_increase: float | None = None
     below_need: bool = False
     keep_sizes: bool = False
@@ -67,14 +70,23 @@ class Goal:
                 flag = name.replace("_", "-")
                 raise InputError(f"--{flag} is {getattr(self, name)}; give a number from 0 up")
 
+    def slack(self, present: Figures) -> float:
+        """Small jobs start at once on nodes that a poor policy strands, and 20% of 0 is 0."""
+        if self.wait_slack is not None:
+            return self.wait_slack
+        if self.max_wait_increase is not None:
+            return _STRICT_SLACK
+        return max(_USUAL_SLACK, (present.get("wait_mean") or 0) / 2)
+
     def breaches(self, figures: Figures, present: Figures) -> list[Breach]:
         """The limits that a policy with these figures breaks."""
-        found = []
+        found, slack = [], self.slack(present)
+        increase = _WAIT_INCREASE if self.max_wait_increase is None else self.max_wait_increase
         for name, old in present.items():
             if (new := figures.get(name)) is None or old is None:
                 continue
             if name.startswith(CLASS_WAIT):
-                if new > (most := old + max(old * self.max_wait_increase, self.wait_slack)):
+                if new > (most := old + max(old * increase, slack)):
                     jobs = name.removeprefix(CLASS_WAIT)
                     message = f"jobs of {jobs} wait {duration(new)}, up from {duration(old)}"
                     found.append(Breach(1 - most / new, message))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -36,8 +37,8 @@ class Replays:
         done = dict(on_threads(self._simulate, [(p, 0) for p in policies], self.workers, deadline))
         return [done.get(at) for at in range(len(policies))]
 
-    def with_slowdown(self, slowdown: float) -> "Replays":
-        options = replace(self.scenario.options, slowdown=slowdown)
+    def with_options(self, **changes: Any) -> "Replays":
+        options = replace(self.scenario.options, **changes)
         return replace(self, scenario=replace(self.scenario, options=options))
 
     def of_jobs(self, rows: np.typing.NDArray[np.int64]) -> "Replays":

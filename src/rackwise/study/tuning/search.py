@@ -1,7 +1,7 @@
 """Optuna proposes points of the space, and simulations score them."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import asinh, inf
 from typing import Any
@@ -91,4 +91,8 @@ def search(
         for trial, _, policy in batch:
             study.tell(trial, tried[policy].score if policy in tried else -inf)
         progress(len(tried), most)
-    return sorted(tried.values(), key=lambda found: (-found.score, found.changes))
+    return best_first(tried.values())
+
+
+def best_first(candidates: Iterable[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda found: (-found.score, found.changes))

@@ -149,7 +149,7 @@ class Space:
         # Of sizes with one effect, keep the one that jobs really get, so that the file reads true.
         sizes.sort(key=lambda size: -effect(size).count(size))
         distinct: dict[tuple[int, ...], int | None] = {}
-        # With no segment, Slurm splits a job that is larger than a rack with no regard for its need.
+        # With no segment, Slurm splits a job larger than a rack with no regard for its need.
         one_rack = all(shape.nodes <= self._cluster.rack_size for shape in shapes)
         for segment in (rule.segment, *[None] * (one_rack or self._goal.below_need), *sizes):
             distinct.setdefault(effect(segment), segment)
@@ -159,14 +159,26 @@ class Space:
         choices = [(rule.align_gpus, rule.align), *([(None, "suggest")] * (rule.align == "round"))]
         if self._goal.keep_sizes or rule.align == "refuse":
             return list(choices)
-        asked = [(shape.gpus, self._shapes[shape]) for shape in self._covered(rule)]
+        shapes = self._covered(rule)
+        asked = [(shape.gpus, self._shapes[shape]) for shape in shapes]
         for multiple in _ALIGN_GPUS:
             padding = sum(-gpus % multiple * jobs for gpus, jobs in asked)
             # A job that is a multiple of 16 nodes, or a power of two, already packs well.
             ragged = any(gpus % multiple and gpus % 64 and gpus & (gpus - 1) for gpus, _ in asked)
-            if ragged and padding <= _MOST_PADDING * sum(gpus * jobs for gpus, jobs in asked):
+            cheap = padding <= _MOST_PADDING * sum(gpus * jobs for gpus, jobs in asked)
+            if ragged and cheap and all(self._keeps_need(shape, multiple) for shape in shapes):
                 choices.append((multiple, "round"))
         return _unique(*choices)
+
+    def _keeps_need(self, shape: Shape, multiple: int) -> bool:
+        """Whether rounding leaves the need intact. 20 nodes rounded to 23 have no segment of 4."""
+        rounding = replace(self._base, rules=(Rule(align_gpus=multiple, align="round"),))
+        nodes, rack = self._decide(rounding, shape).nodes, self._cluster.rack_size
+        if self._goal.below_need or nodes == shape.nodes:
+            return True
+        if shape.need:
+            return nodes % self._need(shape) == 0
+        return assumed_need(nodes, shape.segment, rack) >= self._need(shape)
 
     def _consolidation(self, rule: Rule) -> list[bool]:
         levels = max(map(len, [self._cluster.topology.block_sizes, *self.choices["block_sizes"]]))

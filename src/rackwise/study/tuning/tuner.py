@@ -8,13 +8,14 @@ import numpy as np
 
 from rackwise.model.errors import InputError
 from rackwise.model.policy import BUILT_IN_POLICIES, Policy
-from rackwise.model.wording import count, percent
+from rackwise.model.wording import count, duration, percent
 from rackwise.study.figures import Figures, Ranking, Summary, rank, summarise
+from rackwise.study.results import Backfill
 from rackwise.study.scenario import Scenario
 from rackwise.study.sweep import compile_simulator
 from rackwise.study.tuning.goal import MEASURES, Effort, Goal, Objective, gain
 from rackwise.study.tuning.replays import Replays
-from rackwise.study.tuning.search import Candidate, Judge, search
+from rackwise.study.tuning.search import Candidate, Judge, best_first, search
 from rackwise.study.tuning.space import Space
 
 LEAST_JOBS = 30
@@ -36,6 +37,7 @@ class Check:
     present: Summary
     candidate: Summary
     replays: int
+    backfill: Backfill
     objections: list[str]  # why it is not proposed; empty if it is
     rankings: list[Ranking]  # as the modelled penalty varies; empty if there is none
 
@@ -46,6 +48,7 @@ class Tuning:
     objective: Objective
     tuned_jobs: int
     unseen_jobs: int
+    search_backfill: Backfill
     baseline: Candidate  # the present policy on the jobs tuned on
     candidates: list[Candidate]  # the best first
     check: Check | None  # None if the search found nothing worth checking
@@ -87,8 +90,9 @@ def tune(
     def after(share: float) -> float:
         return start + share * effort.budget
 
-    earlier, figures = _affordable(earlier, present, effort)
-    unseen, _ = _affordable(unseen, present, effort)
+    earlier, figures = _affordable(_quick(earlier), present, effort)
+    if not unseen.run_each([present], time.monotonic() + _RUN_SHARE * effort.budget)[0]:
+        unseen, _ = _affordable(_quick(unseen), present, effort)
     judge = Judge(goal, goal.objective or _objective(earlier, after(0.5)), figures)
     if figures[MEASURES[judge.objective].figure] is None:
         raise InputError(
@@ -102,16 +106,18 @@ def tune(
         judge,
         name=name,
         trials=effort.trials,
-        deadline=after(0.55),
+        deadline=after(0.5),
         progress=progress,
     )
+    found = _with_plainer(found, space, earlier, judge, after(0.6))
     winner = _winner(found, present, earlier, judge, after(0.75))
     check = _check(winner, present, unseen, judge, after(1)) if winner else None
     used = len(earlier.scenario.workload), len(unseen.scenario.workload)
     notes = _notes(scenario, space, present, goal, check)
     if left_out := len(scenario.workload) - sum(used):
         notes.append(f"To keep to --budget, {count(left_out, 'older job')} were left out.")
-    return Tuning(present, judge.objective, *used, judge(present, {}, figures), found, check, notes)
+    baseline, backfill = judge(present, {}, figures), earlier.scenario.options.backfill
+    return Tuning(present, judge.objective, *used, backfill, baseline, found, check, notes)
 
 
 def _split(scenario: Scenario, effort: Effort) -> tuple[Replays, Replays]:
@@ -129,6 +135,11 @@ def _split(scenario: Scenario, effort: Effort) -> tuple[Replays, Replays]:
     return whole.of_jobs(order[:cut]), whole.of_jobs(order[cut:])
 
 
+def _quick(jobs: Replays) -> Replays:
+    """On a long queue Slurm's backfill costs tens of times as much as EASY."""
+    return jobs.with_options(backfill="easy") if jobs.scenario.options.backfill == "slurm" else jobs
+
+
 def _affordable(jobs: Replays, present: Policy, effort: Effort) -> tuple[Replays, Figures]:
     """The latest jobs that can be simulated many times, and the present policy's figures."""
     for _attempt in range(4):
@@ -143,10 +154,26 @@ def _affordable(jobs: Replays, present: Policy, effort: Effort) -> tuple[Replays
 
 def _objective(jobs: Replays, deadline: float) -> Objective:
     """Occupancy tells good policies apart only if even the bound cannot keep up with the jobs."""
-    bound = jobs.with_slowdown(0).run_each([BUILT_IN_POLICIES["flat"]], deadline)[0]
+    bound = jobs.with_options(slowdown=0).run_each([BUILT_IN_POLICIES["flat"]], deadline)[0]
     if not (bound and bound["saturated"]):
         return "wait"
     return "goodput" if jobs.scenario.options.slowdown else "occupancy"
+
+
+def _with_plainer(
+    found: list[Candidate], space: Space, jobs: Replays, judge: Judge, deadline: float
+) -> list[Candidate]:
+    """Add the leaders with only their segments changed: their other changes often do nothing."""
+    plainer = {}
+    for leader in found[:_FINALISTS]:
+        point = {key: at for key, at in leader.point.items() if key.startswith("segment")}
+        plainer[space.policy(point, leader.policy.name)] = point
+    known = {candidate.policy for candidate in found}
+    new = [policy for policy in plainer if policy not in known]
+    results = zip(new, jobs.run_each(new, deadline), strict=True)
+    return best_first(
+        [*found, *(judge(p, plainer[p], figures) for p, figures in results if figures)]
+    )
 
 
 def _winner(
@@ -183,8 +210,9 @@ def _check(winner: Policy, present: Policy, jobs: Replays, judge: Judge, deadlin
         objections.append("it gains too little, or nothing")
     elif not (change.above_zero if measure.sign > 0 else change.below_zero):
         objections.append("its gain is within what luck alone gives")
-    rankings = _rankings(winner, present, jobs, deadline)
-    return Check(winner, objective, old, new, len(before), objections, rankings)
+    rankings = _rankings(winner, present, _quick(jobs), deadline)
+    backfill = jobs.scenario.options.backfill
+    return Check(winner, objective, old, new, len(before), backfill, objections, rankings)
 
 
 def _rankings(winner: Policy, present: Policy, jobs: Replays, deadline: float) -> list[Ranking]:
@@ -193,7 +221,7 @@ def _rankings(winner: Policy, present: Policy, jobs: Replays, deadline: float) -
     rankings = []
     for factor in _PENALTIES:
         slowdown = factor * jobs.scenario.options.slowdown
-        old, new = jobs.with_slowdown(slowdown).run([present, winner], 3, deadline)
+        old, new = jobs.with_options(slowdown=slowdown).run([present, winner], 3, deadline)
         if old:
             pair = {"present": summarise(old, old), "candidate": summarise(new, old)}
             rankings.append(rank(slowdown, pair))
@@ -214,6 +242,13 @@ def _notes(
             f"{percent(share)} of the jobs have a segment of their own and state no need, so that "
             "segment counts as their need. The search overrides it only with --below-need."
         )
+    if check and not check.objections:
+        old, new = check.present.means, check.candidate.means
+        if longer := [breach.message for breach in replace(goal, wait_slack=0).breaches(new, old)]:
+            slack = duration(goal.slack(old))
+            notes.append(f"Allowed only by the --wait-slack of {slack}: {'; '.join(longer)}.")
+    if check and check.backfill != scenario.options.backfill:
+        notes.append("Slurm's backfill was too slow for --budget, so the check used EASY too.")
     if check and any(rule.align == "round" for rule in set(check.policy.rules) - {*present.rules}):
         notes.append("Rounding changes a job's world size; --keep-sizes adds no such rule.")
     if scenario.options.slowdown and not scenario.workload.profile.any():

@@ -1,0 +1,117 @@
+import json
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+
+from rackwise.cli.main import build_app
+from rackwise.formats.clusters import load_cluster
+from rackwise.formats.policy_file import load_policy
+from rackwise.model.workload import Workload
+from rackwise.services.retune import as_asked
+from rackwise.slurm.accounting import config_folder, recent_jobs
+from rackwise.slurm.commands import SlurmError
+from rackwise.study.scenario import build_scenario
+from rackwise.study.simulation import simulate
+from tests.support import ROOT
+
+POOR = ROOT / "examples" / "policies" / "whole-racks.yaml"
+FEW = ("--trials", 12, "--budget", 100_000)
+
+
+@pytest.fixture(scope="module")
+def history():
+    """What sacct would print for a site that runs the poor policy."""
+    site = build_scenario(
+        load_cluster("gb200:32"),
+        spec=ROOT / "examples" / "small-site.yaml",
+        load=0.85,
+        down_share=0,
+    )
+    jobs = site.workload.take(slice(900))
+    ran = simulate(site.cluster, jobs, load_policy(POOR), site.options).jobs
+    lines = ["JobID|State|Submit|Start|End|TimelimitRaw|NNodes|SegmentSize"]
+    for job, runtime, limit in zip(
+        ran.iter_rows(named=True), jobs.runtime, jobs.limit, strict=True
+    ):
+        submit = int(1.8e9 + job["submit"])
+        start = submit + int(job["wait"])
+        row = (
+            job["job_id"],
+            "COMPLETED",
+            submit,
+            start,
+            start + int(runtime),
+            int(limit // 60) + 1,
+        )
+        lines.append("|".join(map(str, (*row, job["nodes"], job["segment"] or ""))))
+    return "\n".join(lines) + "\n"
+
+
+@pytest.fixture
+def etc(cli, tmp_path):
+    """A Slurm folder with the poor policy installed."""
+    etc = tmp_path / "etc"
+    cli("slurm", "config", "--cluster", "gb200:32", "--policy", POOR, "--out", etc)
+    (etc / "policy.yaml").rename(etc / "rackwise-policy.yaml")
+    (etc / "slurm.conf").write_text("NodeName=n[001-576] Gres=gpu:4\n")
+    return etc
+
+
+def test_a_proposal_comes_with_evidence_and_commands_and_changes_nothing(
+    cli, history, etc, tmp_path, monkeypatch
+):
+    (tmp_path / "jobs.txt").write_text(history)
+    (tmp_path / "sacct").write_text(f"#!/bin/sh\ncat {tmp_path}/jobs.txt\n")
+    (tmp_path / "sacct").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    before = {file: file.read_bytes() for file in etc.rglob("*.*")}
+    flags = ("--cluster", etc, "--out", tmp_path / "out")
+    result = cli("retune", *flags, *FEW, "--json").json
+    folder = Path(result["folder"])
+    assert result["matches_history"]
+    assert result["verdict"].startswith("Found a better policy than whole-racks")
+    assert json.loads((folder / "proposal.json").read_text()) == result
+    assert (folder / "history.txt").read_text() == history
+    assert {file: file.read_bytes() for file in etc.rglob("*.*")} == before
+    preview, apply = (
+        build_app().parse_args(shlex.split(c)[1:])[1].kwargs for c in result["commands"]
+    )
+    assert preview == apply | {"dry_run": True}
+    assert apply["install"] == etc
+    assert load_policy(apply["policy"]).name == result["policy"]["name"]
+
+
+def test_a_replay_that_misses_the_real_waits_is_called_a_hint(cli, history, tmp_path):
+    (tmp_path / "jobs.txt").write_text(history)
+    flags = ("--cluster", "gb200:200", "--trace", tmp_path / "jobs.txt", "--out", tmp_path)
+    done = cli("retune", *flags, "--trials", 2, "--budget", 100_000)
+    assert done.out.startswith("Caution: the replay")
+    assert "Nothing beats the present policy" in done.out
+    assert not list(tmp_path.glob("*/policy.yaml"))
+
+
+def test_segments_from_the_filter_are_open_to_change_and_owners_are_not():
+    jobs = Workload.of([0, 1, 2], nodes=[36, 36, 8], segment=[18, 9, 4])
+    assert as_asked(jobs, load_policy(POOR), load_cluster("gb200:4")).segment.tolist() == [0, 9, 4]
+
+
+def test_an_older_sacct_is_asked_for_fewer_fields():
+    def sacct(command):
+        if "SegmentSize" in command[-1]:
+            raise SlurmError('sacct: error: Invalid field requested: "SegmentSize"')
+        return command[-1]
+
+    assert "NNodes" in recent_jobs(sacct, 7)
+
+
+def test_the_controller_says_where_its_files_are(monkeypatch):
+    monkeypatch.delenv("SLURM_CONF", raising=False)
+    assert config_folder(lambda _: "X = 1\nSLURM_CONF   = /opt/s/slurm.conf\n") == Path("/opt/s")
+
+
+def test_the_systemd_unit_runs_a_valid_command():
+    unit = (ROOT / "deploy" / "systemd" / "rackwise-retune.service").read_text()
+    words = unit.split("ExecStart=/usr/bin/env rackwise ")[1].splitlines()[0].split()
+    assert build_app().parse_args(words)[1].kwargs["out"] == Path("/var/lib/rackwise-retune")

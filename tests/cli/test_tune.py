@@ -1,0 +1,89 @@
+import sys
+
+import pytest
+
+from rackwise.formats.policy_file import load_policy
+from tests.support import ROOT
+
+POOR = ROOT / "examples" / "policies" / "whole-racks.yaml"
+SITE = ("--cluster", "gb200:32", "--workload", ROOT / "examples" / "small-site.yaml")
+FEW = ("--trials", 12, "--budget", 100_000, "--backfill", "easy")  # so that speed decides nothing
+
+
+def trace(folder, nodes, jobs=300, gap=100):
+    rows = (f"{job},{gap * job},{900 + 37 * (job % 11)},2000,{nodes}\n" for job in range(jobs))
+    (folder / "jobs.csv").write_text("job_id,submit,runtime,limit,nodes\n" + "".join(rows))
+    return "--trace", folder / "jobs.csv"
+
+
+def test_it_beats_a_poor_policy_on_unseen_jobs(cli, tmp_path):
+    result = cli(
+        "tune", *SITE, *FEW, "--policy", POOR, "--out", tmp_path / "new.yaml", "--json"
+    ).json
+    assert result["improved"]
+    assert result["hold_out"]["candidate"]["differences"]["wait_mean"]["high"] < 0
+    policies = ("--policy", POOR, "--policy", tmp_path / "new.yaml")
+    fresh = cli(
+        "simulate", *SITE, *policies, "--seed", 9, "--backfill", "easy", "--out", tmp_path, "--json"
+    )
+    old, new = (fresh.json["policies"][name]["wait_mean"] for name in ("whole-racks", "new"))
+    assert new < 0.7 * old
+
+
+def test_it_says_when_nothing_is_better_and_leaves_the_present_file_alone(cli, tmp_path):
+    present = tmp_path / "ours.yaml"
+    present.write_text("# our comment\nrules: []\n")
+    flags = ("--cluster", "gb200:4", *trace(tmp_path, nodes=2), *FEW)
+    done = cli("tune", *flags, "--policy", present, "--out", present)
+    assert (done.code, present.read_text()) == (0, "# our comment\nrules: []\n")
+    assert done.out.startswith("Nothing beats the present policy")
+    cli("tune", *flags, "--policy", POOR, "--out", tmp_path / "copy.yaml")
+    assert load_policy(tmp_path / "copy.yaml").rules == load_policy(POOR).rules
+
+
+def test_jobs_are_split_only_on_request_and_the_cost_is_shown(cli, tmp_path):
+    # One job of 10 nodes fits a rack, but seven fit four racks once they are split.
+    flags = (
+        "--cluster",
+        "gb200:4",
+        *trace(tmp_path, nodes=10, gap=200),
+        "--out",
+        tmp_path / "p.yaml",
+    )
+    assert not cli("tune", *flags, *FEW, "--json").json["improved"]
+    split = cli("tune", *flags, *FEW, "--below-need")
+    assert split.out.startswith("Found a better policy")
+    whole = next(line for line in split.out.splitlines() if line.startswith("NVLink-whole"))
+    before, after = (float(word.rstrip("%")) for word in whole.split()[1:3])
+    assert before == 100 > after
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--budget 0", "give seconds"),
+        ("--hold-out 33", "from 0.05 to 0.9"),
+        ("--max-wait-increase -1", "from 0 up"),
+        ("--cluster flat:100", "no racks"),
+        ("--fields A|B", "add --trace"),
+        ("--policy blok", "did you mean 'block'"),
+    ],
+)
+def test_bad_input(cli, tmp_path, arguments, message):
+    done = cli("tune", "--out", tmp_path / "p.yaml", *arguments.split())
+    assert (done.code, list(tmp_path.iterdir())) == (2, [])
+    assert message in done.err
+
+
+def test_a_short_trace_and_a_bad_out_are_refused_before_the_search(cli, tmp_path):
+    flags = trace(tmp_path, nodes=2, jobs=5)
+    assert "too few" in cli("tune", *flags, "--out", tmp_path / "p.yaml").err
+    assert "would be lost" in cli("tune", *flags, "--out", flags[1]).err
+    assert "cannot write a file" in cli("tune", *flags, "--out", tmp_path).err
+
+
+def test_without_optuna_it_names_the_extra(cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "optuna", None)
+    for module in ("search", "tuner"):
+        monkeypatch.delitem(sys.modules, f"rackwise.study.tuning.{module}", raising=False)
+    assert "pip install '.[tune]'" in cli("tune", "--out", tmp_path / "p.yaml").err
