@@ -28,6 +28,9 @@ class Request:
         for name in ("segment", "switches"):
             if getattr(self, name) is not None:
                 _check_count(name, getattr(self, name), 0)
+        for name in ("nodelist", "exclude"):
+            if not isinstance(getattr(self, name), str | None):
+                raise InputError(f"{name} must be a host list such as 'n[01-18]'")
 
 
 def _check_count(name: str, value: object, least: int) -> None:

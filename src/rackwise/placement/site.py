@@ -52,7 +52,7 @@ class Site:
     ) -> Placement:
         """What Slurm answers to `request` with an empty queue. Exclusive nodes count as busy."""
         if placer not in PLACERS:
-            raise InputError(f"unknown placer {placer!r}; {suggest(placer, PLACERS)}")
+            raise InputError(f"unknown placer {placer!r}; {suggest(str(placer), PLACERS)}")
         exclusive = self._known(busy_exclusive, "busy_exclusive")
         taken, broken = self._known(busy, "busy") | exclusive, self._known(down, "down")
         if mistake := self._mistake(request):
@@ -151,11 +151,7 @@ class Site:
         return np.where(touched, self._all, 0)
 
     def _known(self, names: Collection[str], role: str) -> Masks:
-        if unknown := set(names) - self._numbers.keys():
-            example = f"its nodes are {self._fold(self._all)[:80]}"
-            raise InputError(
-                f"{role}: the cluster has no node {fold_sorted(unknown)[:80]}; {example}"
-            )
+        check_known(self.cluster, names, role)
         return self._masks(names)
 
     def _masks(self, names: Iterable[str]) -> Masks:
@@ -166,6 +162,14 @@ class Site:
 
     def _fold(self, nodes: Masks) -> str:
         return fold_sorted(self._names_of(nodes))
+
+
+def check_known(cluster: Cluster, names: Collection[str], role: str) -> None:
+    if unknown := set(names) - cluster.node_by_name.keys():
+        raise InputError(
+            f"{role}: the cluster has no node {fold_sorted(unknown)[:80]}; "
+            f"its nodes are {fold_sorted(cluster.node_by_name)[:80]}"
+        )
 
 
 def _shape(request: Request) -> Shape:
