@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -32,6 +33,17 @@ class KubeLab:
         )
         assert not (check and done.returncode), f"{command}: {done.stderr}"
         return done
+
+    def get(self, *arguments):
+        return json.loads(self.kubectl("get", *arguments, "-o", "json").stdout)
+
+    def kubeconfig_of(self, account, namespace, path, *token_options):
+        """Write a kubeconfig with the token of a service account."""
+        token = self.kubectl("create", "token", account, "-n", namespace, *token_options).stdout
+        path.write_text(
+            re.sub(r'token: ".*"', f'token: "{token.strip()}"', self.kubeconfig.read_text())
+        )
+        return path
 
     def create(self, *objects):
         items = {"apiVersion": "v1", "kind": "List", "items": objects}

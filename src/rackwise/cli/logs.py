@@ -1,9 +1,23 @@
-"""Logging for the commands that run until they are stopped."""
+"""Logging and stopping, for the commands that run until they are told to end."""
 
 import logging
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def log_to_stderr() -> None:
     """Our own news, but only the warnings of libraries: theirs can hold addresses and secrets."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     logging.getLogger("rackwise").setLevel(logging.INFO)
+
+
+@contextmanager
+def exit_on_sigterm() -> Iterator[None]:
+    """A container's first process ignores the signal unless it has a handler."""
+    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -39,7 +39,7 @@ def run(
     cluster
         What the live page shows: 'live' for Slurm, 'kube', a file, or a preset such as gb200:32.
     demo
-        Show a simulated cluster at work.
+        Show simulated jobs at work, on --cluster or else on 48 racks.
     token_file
         A file with the token that callers must send.
     no_auth
@@ -48,14 +48,20 @@ def run(
     with needs_extra("server"):
         from rackwise.server.app import build_app
         from rackwise.server.listener import Listener
-        from rackwise.services.generation.config import ServerConfig
+        from rackwise.services.engines.registry import FILE_ENGINES
+        from rackwise.services.generation.config import Allow, ServerConfig
         from rackwise.services.generation.service import Generator
         from rackwise.services.lenient import read_settings
 
     log_to_stderr()
     if models and not models.is_dir():
         raise InputError(f"{models}: no such folder; give --models a folder of model files")
-    settings = read_settings(config, ServerConfig) if config else ServerConfig()
+    if config:
+        settings = read_settings(config, ServerConfig)
+    elif cluster or demo:  # who asks only for the page does not expect writes to Kubernetes
+        settings = ServerConfig(allow=Allow(engines=tuple(FILE_ENGINES)))
+    else:
+        settings = ServerConfig()
     http = _given(host=host, port=port)
     auth = _given(token_file=token_file, disabled=no_auth or None)
     sections = {
@@ -75,14 +81,12 @@ def _given(**flags: Any) -> dict[str, Any]:
 
 def _monitor(cluster: str | None, demo: bool) -> "Monitor | None":
     from rackwise.services.monitor import Monitor
-    from rackwise.services.sources import LIVE_SOURCES, snapshot_reader
+    from rackwise.services.sources import LIVE_SOURCES, open_snapshot, snapshot_reader
 
-    if cluster and demo:
-        raise InputError("--demo brings its own cluster; leave out --cluster or --demo")
     if demo:
         from rackwise.services.demo import demo_reader
 
-        return Monitor(demo_reader(), interval=2)
+        return Monitor(demo_reader(open_snapshot(cluster).cluster if cluster else None), interval=2)
     if not cluster:
         return None
     read = snapshot_reader(cluster)

@@ -11,8 +11,10 @@ from rackwise.model.cluster import Cluster
 from rackwise.model.errors import InputError
 
 HOSTNAME = "kubernetes.io/hostname"
+MANAGED_BY = "app.kubernetes.io/managed-by"
+TOPOLOGY_NAME = "rackwise"
 TOPOLOGY_APIS = {"kai": "kai.scheduler/v1alpha1", "kueue": "kueue.x-k8s.io/v1beta2"}
-_MAX_TIERS = 13  # a Topology has up to 16 levels
+MAX_TIERS = 13  # a Topology has up to 16 levels
 _VALUE = re.compile(r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?", re.ASCII)
 _PREFIX = re.compile(r"(?=.{1,253}$)[a-z0-9]([a-z0-9.-]*[a-z0-9])?")
 
@@ -36,7 +38,7 @@ class LabelKeys:
 
 
 NEW_KEYS = LabelKeys(
-    tuple(f"fabric.topograph.run/tier-{tier}" for tier in range(_MAX_TIERS)),
+    tuple(f"fabric.topograph.run/tier-{tier}" for tier in range(MAX_TIERS)),
     "accelerator.topograph.run/domain",
     "accelerator.topograph.run/sub-domain",
 )
@@ -65,8 +67,14 @@ def is_label_key(key: str) -> bool:
 
 
 def topology_levels(keys: LabelKeys, nodes: Collection[Mapping[str, str]]) -> list[str]:
-    """The keys in use, widest first. A rack goes above a tier only if most racks span it."""
-    used = {key for labels in nodes for key in labels}
+    """The keys in use, widest first. A rack goes above a tier only if most racks span it.
+
+    Schedulers pass over a node that lacks a level, so a key must be on most nodes with a rack.
+    """
+    nodes = [labels for labels in nodes if keys.domain in labels] or [
+        labels for labels in nodes if keys.tiers[0] in labels
+    ]
+    used = {key for key in keys.all if 2 * sum(key in labels for labels in nodes) > len(nodes)}
     levels = [key for key in reversed(keys.tiers) if key in used]
     for key in (keys.domain, keys.sub_domain):
         if key in used:
@@ -87,7 +95,7 @@ def topology_object(scheduler: str, name: str, levels: Sequence[str]) -> dict[st
     return {
         "apiVersion": TOPOLOGY_APIS[scheduler],
         "kind": "Topology",
-        "metadata": {"name": name},
+        "metadata": {"name": name, "labels": {MANAGED_BY: "rackwise"}},
         "spec": {"levels": [{"nodeLabel": key} for key in levels]},
     }
 
@@ -100,10 +108,10 @@ def to_scheduler_topology(cluster: Cluster, scheduler: str) -> str:
     nodes = []
     for name in cluster.node_by_name:
         tiers = [leaf[name]] if name in leaf else []
-        while tiers and tiers[-1] in parent and len(tiers) < _MAX_TIERS:
+        while tiers and tiers[-1] in parent and len(tiers) < MAX_TIERS:
             tiers.append(parent[tiers[-1]])
         rack = cluster.racks[cluster.rack_of[name]].name if name in cluster.rack_of else ""
         nodes.append(NEW_KEYS.labels(tiers, rack))
     if not any(nodes):
         raise InputError(f"{cluster.name} has neither racks nor switches; use a cluster that has")
-    return dump_yaml(topology_object(scheduler, "rackwise", topology_levels(NEW_KEYS, nodes)))
+    return dump_yaml(topology_object(scheduler, TOPOLOGY_NAME, topology_levels(NEW_KEYS, nodes)))

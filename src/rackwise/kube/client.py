@@ -19,8 +19,10 @@ from rackwise.model.errors import InputError
 # What the node data broker writes on its Node. Topograph up to v0.5.0 used the second prefix.
 ANNOTATION_PREFIXES = ("topograph.run/", "topograph.nvidia.com/")
 FIELD_MANAGER = "rackwise"
-_PAGE = 500
+PAGE = 500
+WATCH_SECONDS = 300  # then the API server ends a watch, and the client starts the next
 _THROTTLED_ATTEMPTS = 5
+_UNKNOWN_KIND = ("404 page not found", "the server could not find the requested resource")
 
 
 class KubeError(InputError):
@@ -41,6 +43,9 @@ class _PacedTransport(httpx2.HTTPTransport):
         self._lock = threading.Lock()
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        timeout = request.extensions.get("timeout", {})
+        if timeout.get("read") is None:  # a watch; a peer that has vanished must not hold it
+            request.extensions["timeout"] = timeout | {"read": WATCH_SECONDS + 30}
         for _ in range(_THROTTLED_ATTEMPTS - 1):
             response = self._send(request)
             if response.status_code != 429:
@@ -62,7 +67,7 @@ class _PacedTransport(httpx2.HTTPTransport):
 
 def connect() -> Client:
     """A client for $KUBECONFIG, else for this pod's cluster, else for ~/.kube/config."""
-    rate, burst = _positive("KUBE_QPS", 5), _positive("KUBE_BURST", 10)
+    rate, burst = _positive("KUBE_QPS", 100), _positive("KUBE_BURST", 200)
     try:
         config = _configuration()
         if config.user is None:
@@ -104,14 +109,39 @@ def api_errors(doing: str) -> Iterator[None]:
     try:
         yield
     except ApiError as error:
-        raise KubeError(f"cannot {doing}: {error.status.message}", error.status.code) from None
+        status = error.status.code or error.response.status_code
+        cause = str(error.status.message or f"HTTP {status}").strip()
+        if cause.startswith(_UNKNOWN_KIND):
+            cause = "the cluster does not know this kind; install its CustomResourceDefinition"
+        raise KubeError(f"cannot {doing}: {cause}", status) from None
     except (httpx2.HTTPError, ConfigError, OSError) as error:
         raise KubeError(f"cannot {doing}: {str(error) or type(error).__name__}") from None
 
 
 def list_nodes(client: Client, selector: Mapping[str, str] | None = None) -> list[Node]:
-    with api_errors("list nodes"):
-        return list(client.list(Node, labels=dict(selector or {}), chunk_size=_PAGE))
+    return list_all(client, Node, labels=dict(selector or {}))
+
+
+def list_all(client: Client, resource: Any, **scope: Any) -> list[Any]:
+    """`scope` is lightkube's namespace, labels and fields."""
+    with api_errors(f"list {resource.__name__}s"):
+        return list(client.list(resource, chunk_size=PAGE, **scope))
+
+
+def get_or_none(client: Client, resource: Any, name: str, namespace: str | None = None) -> Any:
+    try:
+        with api_errors(f"read the {resource.__name__} {name}"):
+            return client.get(resource, name, namespace=namespace)
+    except KubeError as error:
+        if error.status != 404:
+            raise
+        return None
+
+
+def is_ready(item: Any) -> bool:
+    """Of a Pod or a Node."""
+    conditions = (item.status and item.status.conditions) or ()
+    return any(found.type == "Ready" and found.status == "True" for found in conditions)
 
 
 def name_of(item: Any) -> str:

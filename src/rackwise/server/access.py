@@ -5,6 +5,7 @@ import hmac
 import ipaddress
 import logging
 import socket
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from starlette.requests import Request
@@ -28,6 +29,7 @@ class Gate:
 
     def __init__(self, config: ServerConfig) -> None:
         auth, host = config.auth, config.http.host
+        self._token_file = auth.token_file
         self._token = read_token(auth.token_file).encode() if auth.token_file else None
         self._local_only = not (self._token or auth.client_certificates or auth.disabled)
         if is_loopback(host):
@@ -49,6 +51,11 @@ class Gate:
             return PlainTextResponse("without a token, call this server as localhost\n", 403)
         if origin and request.method == "POST" and origin.partition("://")[2] != host:
             return PlainTextResponse("requests from other sites are refused\n", 403)
+        if self._token_file:
+            with suppress(
+                InputError
+            ):  # a rotated token needs no restart; a lost file opens nothing
+                self._token = read_token(self._token_file).encode()
         if self._token and not hmac.compare_digest(_offered_token(request), self._token):
             challenge = {"WWW-Authenticate": 'Basic realm="rackwise"'}  # so that a browser asks
             return PlainTextResponse("send `Authorization: Bearer TOKEN`\n", 401, challenge)

@@ -54,9 +54,9 @@ class Engine(Generic[Params]):
     def close(self) -> None:
         pass
 
-    def guard(self, target: object, old: Extent, new: Extent) -> None:
+    def guard(self, target: object, old: Extent, new: Extent, counting: str = "nodes") -> None:
         if not self.params.allow_shrink and (reason := sharp_loss(old, new)):
             raise Refused(
-                f"left {target} unchanged: {reason}; "
+                f"left {target} unchanged: {reason.replace('nodes', counting)}; "
                 "if that is right, set the engine parameter allowShrink to true"
             )

@@ -41,7 +41,7 @@ class Shape(Lenient):
 
 class PartitionShape(Shape):
     nodes: tuple[str, ...] | None = None
-    partition: str = Field("", pattern=r"^\w[\w.-]*$")
+    partition: str = Field(default="", pattern=r"^\w[\w.-]*$")
     pod_selector: dict[str, Any] | None = None  # for `slinky` alone
     cluster_default: bool = False
 
@@ -52,7 +52,7 @@ class PartitionShape(Shape):
 
 
 class TextParams(Shape, EngineParams):
-    topologies: dict[str, PartitionShape] = Field({}, max_length=MAX_TOPOLOGIES)
+    topologies: dict[str, PartitionShape] = Field(default={}, max_length=MAX_TOPOLOGIES)
     layout: Literal["topograph", "fabric"] = "topograph"
 
     @model_validator(mode="after")

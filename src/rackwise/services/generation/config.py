@@ -3,13 +3,12 @@
 import os
 import re
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from rackwise.discovery.providers import provider_named
 from rackwise.formats.text import read_text
-from rackwise.formats.yaml_files import parse_yaml
 from rackwise.model.errors import InputError, suggest
 from rackwise.services.engines.registry import ENGINES
 from rackwise.services.lenient import MAX_SETTINGS_BYTES, Duration, Lenient, Params, Text
@@ -26,14 +25,14 @@ def _known_engine(name: str) -> str:
 
 class Http(Lenient):
     host: str = "127.0.0.1"
-    port: int = Field(DEFAULT_PORT, ge=0, le=65_535)
+    port: int = Field(default=DEFAULT_PORT, ge=0, le=65_535)
     ssl: bool = False
 
 
 class Ssl(Lenient):
     cert: Path | None = None
     key: Path | None = None
-    ca_cert: Path | None = Field(None, alias="ca_cert")
+    ca_cert: Path | None = Field(default=None, alias="ca_cert")
 
 
 class Auth(Lenient):
@@ -51,8 +50,7 @@ class Allow(Lenient):
 
     paths: tuple[Path, ...] = ()
     urls: tuple[str, ...] = ()
-    engines: tuple[str, ...] = ()
-    reconfigure: bool = False
+    engines: tuple[str, ...] = tuple(ENGINES)
 
     @field_validator("engines")
     @classmethod
@@ -74,7 +72,7 @@ class ServerConfig(Lenient):
     engine_params: Params | None = None
     page_size: int | None = None
     credentials_path: Path | None = None
-    env: dict[str, Text | None] = Field({}, repr=False)
+    env: dict[str, Text | None] = Field(default={}, repr=False)
 
     @field_validator("provider")
     @classmethod
@@ -109,18 +107,6 @@ class ServerConfig(Lenient):
                 os.environ[name] = value or ""
             elif value:
                 os.environ[name] = os.pathsep.join(filter(None, (os.environ.get(name), value)))
-
-
-def read_credentials(path: Path) -> dict[str, Any]:
-    text = read_text(path, limit=MAX_SETTINGS_BYTES)
-    try:
-        found = parse_yaml(text, str(path), as_text=True)
-    except InputError as error:  # its message may quote a secret
-        where = f"{path}:{getattr(error, 'line', 1)}"
-        raise InputError(f"{where}: bad YAML; write lines of `key: value`") from None
-    if not isinstance(found, dict | None):
-        raise InputError(f"{path}:1: these are no credentials; write lines of `key: value`")
-    return dict(found or {})
 
 
 def read_token(path: Path) -> str:

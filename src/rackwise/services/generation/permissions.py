@@ -29,12 +29,8 @@ def check_permissions(request: TopologyRequest, config: ServerConfig) -> None:
         # For slinky this is a key of a ConfigMap.
         if key.lower() == "topologyconfigpath" and engine.name not in KUBE_ENGINES:
             _check_paths(key, [value], config)
-        if key.lower() == "reconfigure" and not allow.reconfigure:
-            raise _forbidden("reconfigure", "set allow.reconfigure to true")
-    writes = engine.name in KUBE_ENGINES and lookup(engine.params, "dryRun") is not True
-    if writes and engine.name not in (config.engine, *allow.engines):
-        what = f"the engine {engine.name}, which writes to Kubernetes"
-        raise _forbidden(what, "name it as engine, or list it under allow.engines")
+    if engine.name not in (config.engine, *allow.engines):
+        raise _forbidden(f"the engine {engine.name}", "list it under allow.engines")
 
 
 def _chosen(

@@ -27,12 +27,12 @@ class Choice(Lenient):
 
 
 class ProviderChoice(Choice):
-    creds: Params | None = Field(None, repr=False)
+    creds: Params | None = Field(default=None, repr=False)
 
 
 class Nodes(Lenient):
     region: str = ""
-    instances: dict[str, str] = Field({})
+    instances: dict[str, str] = Field(default={})
 
 
 class TopologyRequest(Lenient):

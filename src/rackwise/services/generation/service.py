@@ -8,13 +8,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from rackwise.discovery.credentials import read_credentials
 from rackwise.discovery.errors import LocalFailure, LoginRefused, UpstreamFailure
 from rackwise.discovery.fabric import Fabric
 from rackwise.discovery.providers import PROVIDERS, discover, gaps
 from rackwise.model.errors import InputError
 from rackwise.services.engines.base import Engine, Refused, Source
 from rackwise.services.engines.registry import open_engine
-from rackwise.services.generation.config import ServerConfig, read_credentials
+from rackwise.services.generation.config import ServerConfig
 from rackwise.services.generation.metrics import Metrics
 from rackwise.services.generation.permissions import Forbidden, check_permissions
 from rackwise.services.generation.queue import RETRY_WAITS, Answer, QueueFull, RequestQueue, Work
@@ -143,7 +144,10 @@ class Generator:
             if not fabric.instances and not engine.params.allow_shrink:
                 raise UpstreamFailure("no nodes were found, so nothing was written")
             with self._publishing:
-                return engine.publish(fabric)
+                body = engine.publish(fabric)
+            if engine.params.dry_run:
+                log.info("request %s is a dry run:\n%s", request.id, body or "nothing would change")
+            return body
 
     def _discover(self, request: TopologyRequest, engine: Engine[Any]) -> Fabric:
         name, params = request.provider.name, request.provider.params

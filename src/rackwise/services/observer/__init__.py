@@ -1,0 +1,1 @@
+"""`kube observe`: asks the server for a new topology whenever the cluster changes."""

@@ -1,0 +1,27 @@
+import pytest
+
+from tests.kube.cluster import Cluster
+from tests.lab.kube import kube_lab
+from tests.support import third_party
+
+
+@pytest.fixture(scope="package")
+def control_plane():
+    with kube_lab() as lab:
+        yield lab
+
+
+@pytest.fixture
+def cluster(control_plane, monkeypatch):
+    """The lab with no nodes or pods, and KUBECONFIG set for its administrator."""
+    monkeypatch.setenv("KUBECONFIG", str(control_plane.kubeconfig))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with Cluster(control_plane) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="package")
+def crds(control_plane):
+    for name in ("nfd", "kai-topologies", "kueue-topologies"):
+        control_plane.kubectl("apply", "-f", third_party("kube-crds") / f"{name}.yaml")
+    control_plane.kubectl("wait", "--for=condition=Established", "crd", "--all", "--timeout=120s")
