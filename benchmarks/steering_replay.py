@@ -59,7 +59,7 @@ def replay(jobs, log):
 def main(jobs_file, result_file, *service_command):
     jobs = json.loads(Path(jobs_file).read_text())
     log_file, result = Path(os.environ["SLURM_LAB_LOG"]), Path(result_file)
-    with log_file.open() as log, result.with_suffix(".log").open("w") as said:
+    with log_file.open() as log, result.with_name("service.log").open("w") as said:
         service = service_command and subprocess.Popen(
             service_command, stdout=subprocess.PIPE, stderr=said
         )
@@ -68,6 +68,7 @@ def main(jobs_file, result_file, *service_command):
         if service:
             service.terminate()
         reported = json.loads(service.communicate()[0]) if service else None
+    result.with_name("slurmctld.log").write_text(log_file.read_text())
     updates = len(re.findall(r"_slurm_rpc_update_job: (?:complete )?JobId", log_file.read_text()))
     result.write_text(json.dumps({"jobs": jobs, "service": reported, "logged_updates": updates}))
 

@@ -62,6 +62,8 @@ def run(
     if dry_run and not install:
         raise InputError("--dry-run shows what --install would change; add that, or leave it out")
     rules, hardware = load_policy(policy), open_cluster(source, topology)
+    if install and cluster:
+        hardware = rollout.at_site(hardware, install)
     site, slurm = SiteConf.read(install) if install else _conf_of(Path(source)), Commands()
     version = slurm_version or (slurm(["scontrol", "--version"]) if install else None)
     choices = Choices(
@@ -69,9 +71,7 @@ def run(
         allow_splitting=allow_splitting,
         partition_per_size=partition_per_size,
         run_dir=run_dir.absolute(),
-        jobs_running=bool(
-            install and slurm(["squeue", "-ah", "-t", "running", "-o", "%i"]).strip()
-        ),
+        jobs_running=bool(install and _running_jobs(slurm)),
     )
     deployment = plan_deployment(hardware, rules, site, choices)
     result: dict[str, Any] = {"policy": policy_document(deployment.policy), "files": []}
@@ -87,6 +87,10 @@ def run(
         print_json(result)
     else:
         show(*(printable(line) for line in _report(result, out)))
+
+
+def _running_jobs(slurm: Runner) -> list[str]:
+    return slurm(["squeue", "-ah", "-t", "running,suspended,completing", "-o", "%i"]).split()
 
 
 def _conf_of(source: Path) -> SiteConf:

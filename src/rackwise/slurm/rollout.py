@@ -1,12 +1,27 @@
 """Where a deployment's files go: into a folder to look at, or into a live configuration."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from rackwise.formats.clusters import load_cluster
 from rackwise.formats.text import read_text, write_atomically
+from rackwise.model.cluster import Cluster
+from rackwise.model.errors import InputError
 from rackwise.slurm.deployment import Deployment
 from rackwise.slurm.filters import CALLS, SIGNATURE
 from rackwise.slurm.install import plan_changes, write_changes
 from rackwise.slurm.site_conf import FRAGMENT, NODES_FILE, SiteConf
+
+
+def at_site(hardware: Cluster, folder: Path) -> Cluster:
+    """Racks described elsewhere, with the partitions, settings and other nodes of a slurm.conf."""
+    try:
+        site = load_cluster(folder)
+    except InputError:
+        return hardware  # its broken topology file is about to be replaced
+    others = (replace(n, gpus=0) for n in site.nodes if n.name not in hardware.node_by_name)
+    nodes = (*hardware.nodes, *others)
+    return replace(hardware, nodes=nodes, partitions=site.partitions, settings=site.settings)
 
 
 def export(deployment: Deployment, folder: Path) -> list[Path]:

@@ -100,10 +100,10 @@ class SteeringMap:
         racks = self.racks_in(chosen)
         if not racks or len(entry := union(racks)) > features.MAX_LENGTH // 4:
             return
-        # Given several racks, Slurm would fill one of them; their tails hold it to a share of each.
+        # Slurm would take one rack's first nodes; the tails hold it to the last ones of each.
         tails = self.racks_in(node for node in self.tail if node in pool)
-        if len(racks) > 1 and all(tails[rack] >= share for rack, share in racks.items()):
-            yield f"{entry[:-1]}&{TAIL})"
+        if all(tails[rack] >= share for rack, share in racks.items()):
+            yield f"({entry.strip('()')}&{TAIL})"
         yield entry
 
     def _group_entries(

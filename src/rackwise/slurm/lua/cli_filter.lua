@@ -16,6 +16,7 @@ local function read_request(options)
         max_nodes = above(most, 0),
         tasks = above(options["ntasks"], 1),  -- 1 is also what it reads when unset
         tasks_per_node = above(options["ntasks-per-node"], 0),
+        tasks_per_gpu = above(options["ntasks-per-gpu"], 0),
         per_job = count_gpus(options["gpus"], true),
         per_node = count_gpus(options["gpus-per-node"], true) or count_gpus(options["gres"]),
         per_task = count_gpus(options["gpus-per-task"], true),
@@ -44,6 +45,7 @@ local function apply(options, edits)
         if count then options[name] = string.format("%d", count) end
     end
     set_count("nodes", edits.nodes or edits.least_nodes)
+    if edits.most_nodes then options["nodes"] = edits.least_nodes .. "-" .. edits.most_nodes end
     set_count("ntasks", edits.tasks)
     set_count("segment", edits.segment)
     if edits.per_job then options["gpus"] = with_gpus(options["gpus"], edits.per_job, true) end

@@ -17,6 +17,7 @@ local function read_request(job)
         max_nodes = stated(job.max_nodes, NO_COUNT),
         tasks = stated(job.num_tasks, NO_COUNT),
         tasks_per_node = stated(job.ntasks_per_node, NO_SHORT_COUNT),
+        tasks_per_gpu = stated(job.ntasks_per_tres, NO_SHORT_COUNT),
         per_job = count_gpus(job.tres_per_job),
         per_node = count_gpus(job.tres_per_node),
         per_task = count_gpus(job.tres_per_task),
