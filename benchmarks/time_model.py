@@ -15,6 +15,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import median
 
+from rackwise.model.hostlist import name_order
 from rackwise.perf.catalog import SHIPPED
 from rackwise.perf.collectives import Span, dispatch_seconds, seconds_on
 from rackwise.perf.fitting import COPY_CONSTANTS, RING_CONSTANTS, STEP_CONSTANTS, fit_constants
@@ -65,7 +66,7 @@ def all_reduce_row(row):
 
 def dispatch_row(row, name, tokens, seconds_of, packing=True):
     system, ranks, copies = shipped_system(row["system"]), int(row["ep"]), int(row["top_k"])
-    domain = min(ranks, system.rack_size * system.gpus_per_node)
+    domain = min(ranks, system.rack_gpus)
     span, size = Span((domain,) * (ranks // domain)), tokens * int(row["hidden"]) * 2
     # Published bandwidths count a token once for each rank it goes to, or each domain if several.
     targets = span.racks if span.racks > 1 else ranks
@@ -147,6 +148,15 @@ def stages(folder):
     ]
 
 
+def validate(folder):
+    """For each stage: its title, family and rows, their errors left out, and the full fit."""
+    constants = Constants()
+    for title, family, names, rows in stages(folder):
+        errors = left_out_errors(constants, names, rows)
+        constants = fit(constants, names, rows)
+        yield title, family, rows, errors, constants
+
+
 def report(title, family, rows, errors, constants):
     worst, row = max(zip(errors, rows, strict=True), key=lambda pair: abs(pair[0]))
     print(f"### {title}\n")
@@ -155,13 +165,11 @@ def report(title, family, rows, errors, constants):
         f"{median(abs(row.error(constants)) for row in rows):.1%} as shipped. "
         f"The worst left out is {worst:+.1%} ({family} {row.family}: {row.label}).\n"
     )
-    print(f"| {family} | Row | Measured, ms | Error left out | Error as shipped |")
-    print("|---|---|--:|--:|--:|")
-    for row, error in sorted(zip(rows, errors, strict=True), key=lambda p: p[0].family.zfill(20)):
+    print(f"| {family} | Row | Error left out | Error as shipped |")
+    print("|---|---|--:|--:|")
+    for row, error in sorted(zip(rows, errors, strict=True), key=lambda p: name_order(p[0].family)):
         label = row.label + ("" if row.fitted else " (never fitted)")
-        measured = f"{row.seconds * 1e3:,.{0 if row.seconds > 1 else 3}f}"
-        shipped = row.error(constants)
-        print(f"| {row.family} | {label} | {measured} | {error:+.1%} | {shipped:+.1%} |")
+        print(f"| {row.family} | {label} | {error:+.1%} | {row.error(constants):+.1%} |")
     print()
 
 
@@ -170,11 +178,8 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--write", action="store_true", help="replace the shipped constants")
     arguments = parser.parse_args()
-    constants = Constants()
-    for title, family, names, rows in stages(arguments.folder):
-        errors = left_out_errors(constants, names, rows)
-        constants = fit(constants, names, rows)
-        report(title, family, rows, errors, constants)
+    for *stage, constants in validate(arguments.folder):
+        report(*stage, constants)
     text = json.dumps(asdict(constants), indent=2) + "\n"
     if arguments.write:
         (SHIPPED / "constants.json").write_text(text)

@@ -1,13 +1,14 @@
 """What a job's nodes do to its segments and parallel groups, and what that costs."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from rackwise.advisor.segments import GROUP_NAMES, Segments
 from rackwise.model.cluster import Cluster
-from rackwise.model.errors import Finding, InputError, suggest
+from rackwise.model.errors import Finding, InputError
 from rackwise.model.hostlist import fold_hosts, name_order
 from rackwise.model.policy import assumed_need
 from rackwise.model.snapshot import Job, Snapshot
@@ -102,12 +103,22 @@ def _check_nodes(cluster: Cluster, nodes: Sequence[str]) -> None:
     _check_racks(cluster)
     for node, times in Counter(nodes).items():
         if node not in cluster.node_by_name:
-            first = fold_hosts(itertools.islice(cluster.node_by_name, 18))
-            few = len(cluster.nodes) <= 10_000  # the search for a near name is slow
-            fix = suggest(node[:100], cluster.node_by_name) if few else f"it has names like {first}"
-            raise InputError(f"{cluster.name} has no node {node[:100]!r}; {fix}")
+            raise InputError(
+                f"{cluster.name} has no node {node[:100]!r}; {_fix_for(node, cluster)}"
+            )
         if times > 1:
             raise InputError(f"--nodelist names {node!r} {times} times; list each node once")
+
+
+def _fix_for(node: str, cluster: Cluster) -> str:
+    def bare(name: str) -> str:
+        """Without domain, capitals and padding."""
+        return re.sub(r"(?<![0-9])0+(?=[0-9])", "", name.partition(".")[0].lower())
+
+    wanted = bare(node)
+    if near := next((name for name in cluster.node_by_name if bare(name) == wanted), None):
+        return f"did you mean {near!r}?"
+    return f"it has names like {fold_hosts(itertools.islice(cluster.node_by_name, 18))}"
 
 
 class _Auditor:

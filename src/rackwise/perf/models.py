@@ -168,8 +168,10 @@ class _Config:
         """A count, or 0 if it is absent."""
         key = next((key for key in spellings if self.values.get(key) is not None), None)
         value = self.values[key] if key else 0
+        if isinstance(value, float) and value.is_integer():  # as some converters write them
+            value = int(value)
         if key and (type(value) is not int or not 0 <= value <= MAX_DIMENSION):
-            cause = f"is {str(value)[:40]!r}; write a whole number up to {MAX_DIMENSION:,}"
+            cause = f"is {repr(value)[:40]}; write a bare whole number up to {MAX_DIMENSION:,}"
             raise self.error(key, cause)
         return int(value)
 

@@ -109,7 +109,7 @@ def running_report(audits: JobAudits, notes: Sequence[str]) -> list[RenderableTy
         for job, audit in flagged
         for finding in audit.findings
     ]
-    legend = "Cost is a prediction, for a job whose segments are expert groups."
+    legend = "Cost is predicted for the most sensitive job: one whose segments are expert groups."
     return [*parts, "", table(header, rows, left=3), legend, "", *lines]
 
 

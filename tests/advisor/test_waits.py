@@ -1,0 +1,48 @@
+"""`advise` with --cluster and --trace."""
+
+from rackwise.formats.presets import preset
+from rackwise.formats.snapshot_file import save_snapshot
+from rackwise.model.request import Request
+from rackwise.model.snapshot import Job, Snapshot
+
+
+def waits(done):
+    return {option["segment"]: option["wait_seconds"] for option in done.json["alternatives"]}
+
+
+def test_waits_behind_a_live_queue(cli, tmp_path):
+    cluster = preset("gb200:2")
+    held = tuple(node for rack in cluster.racks for node in rack.nodes[:10])
+    job = Job("1", "running", Request(20, 10), nodes=held, start=1000, limit=3600)
+    snapshot = Snapshot(cluster, time=1600, scheduler="Slurm", jobs=(job,), busy=frozenset(held))
+    save_snapshot(snapshot, tmp_path / "now.json")
+    done = cli("advise", "--gpus=64", "--ep=32", "--cluster", tmp_path / "now.json", "--json")
+    assert waits(done) == {1: 0, 4: 0, 8: 0, 16: 3000}
+
+
+def test_waits_among_the_jobs_of_a_trace(cli, tmp_path):
+    # Two jobs hold 10 nodes of each rack until long after the last submission.
+    rows = ["a,0,50000,50000,10", "b,0,50000,50000,10", "c,20000,60,60,1"]
+    (tmp_path / "jobs.csv").write_text("\n".join(["job_id,submit,runtime,limit,nodes", *rows]))
+    options = ("--cluster=gb200:2", "--trace", tmp_path / "jobs.csv", "--time=10", "--json")
+    found = waits(cli("advise", "--gpus=64", "--ep=32", *options))
+    assert found[8] < 120
+    assert 30_000 < found[16] < 50_000
+
+
+def test_a_job_too_large_for_the_cluster(cli):
+    done = cli("advise", "--gpus=256", "--ep=32", "--cluster=gb200:2", "--json")
+    assert done.code == 1
+    assert "it needs 64 nodes" in done.json["refusal"]
+
+
+def test_a_job_whose_segments_never_fit(cli):
+    done = cli("advise", "-N", 72, "--ep=32", "--cluster=gb200:4")
+    assert done.code == 1
+    assert "cannot start, even on the idle cluster" in done.err
+
+
+def test_the_clusters_racks_come_before_the_systems(cli):
+    done = cli("advise", "-N", 64, "--ep=64", "--cluster=nvl36:2", "--system=gb300", "--json")
+    assert done.json["segment"] == 8
+    assert "domains of 9 x 4 GPUs, where GB300 has 18 x 4" in done.err
