@@ -15,7 +15,7 @@ def run(
     *,
     trace: list[Path] | None = None,
     racks: Annotated[int, Parameter(validator=validators.Number(gte=16, lte=2000))] = 278,
-    seeds: Annotated[int, Parameter(validator=validators.Number(gte=2, lte=1000))] = 5,
+    seeds: Annotated[int, Parameter(validator=validators.Number(gte=2, lte=1000))] = 3,
     backfill: Backfill | None = None,
     out: Path = Path("study-results"),
     scheduler: Scheduler = None,

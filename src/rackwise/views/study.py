@@ -1,5 +1,6 @@
 """What `study` prints, and its report."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -121,26 +122,28 @@ def _tables(part: Part) -> Html:
 
 
 def trade_off_chart(parts: Sequence[Part]) -> alt.TopLevelMixin:
-    policies = _part("consolidate", parts).sweep.cells[0].policies
+    at_point = defaultdict(list)  # policies that place alike share a point and its label
+    for name, found in _part("consolidate", parts).sweep.cells[0].policies.items():
+        at_point[found.mean("spread"), (found.mean("wait_large") or 0) / 60].append(name)
     rows = [
-        {"policy": name, "spread": s.mean("spread"), "wait": (s.mean("wait_large") or 0) / 60}
-        for name, s in policies.items()
+        {"policy": " = ".join(names), "spread": spread, "wait": wait}
+        | {"placer": "compact" if "compact" in names else "Slurm"}
+        for (spread, wait), names in at_point.items()
     ]
-    names = list(policies)
-    return (
-        alt.Chart(
-            charts.data(rows), title="Locality against waiting, at 90% load: lower left is better"
-        )
-        .mark_point(filled=True, size=170, opacity=0.9)
-        .encode(
-            alt.X("spread:Q", title="Spread: groups touched, over the fewest possible").scale(
-                domainMin=1
-            ),
-            alt.Y("wait:Q", title="Mean wait of jobs of 32 nodes or more (minutes)"),
-            charts.colour_by("policy", names),
-            alt.Shape("policy:N", title=None).scale(domain=names),
-        )
-        .properties(width=charts.WIDTH - 140, height=320)
+    widest = max(spread or 1 for spread, _ in at_point)
+    spread_axis = alt.X("spread:Q", title="Spread: groups touched, over the fewest possible")
+    base = alt.Chart(charts.data(rows)).encode(
+        spread_axis.scale(domain=[0.9, 1.25 * widest], nice=False),
+        alt.Y("wait:Q", title="Mean wait of jobs of 32 nodes or more (minutes)").scale(padding=12),
+    )
+    colour = alt.Color("placer:N", legend=None).scale(range=list(charts.COLOURS[1:3]))
+    return alt.layer(
+        base.mark_point(filled=True, size=140, opacity=1).encode(colour),
+        base.mark_text(align="left", dx=10, fontSize=12).encode(alt.Text("policy:N")),
+    ).properties(
+        title="Locality against waiting, at 90% load: lower left is better",
+        width=charts.WIDTH - 140,
+        height=320,
     )
 
 

@@ -9,10 +9,11 @@ from rackwise.study.figures import Summary
 from rackwise.study.intervals import Interval
 from rackwise.study.published.plan import Part, Topic
 
-Outcome = Literal["holds", "holds in part", "does not hold"]
+Outcome = Literal["holds", "holds in part", "does not hold", "undecided"]
 
 _ABOUT_ONE_POINT = 0.015
 _CLAIMED_GAIN = 0.15
+_NO_REAL_GAIN = 0.005
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,19 @@ def judge_claims(parts: Sequence[Part]) -> list[Claim]:
     ]
 
 
-def _outcome(tests: Sequence[bool]) -> Outcome:
-    return "holds" if all(tests) else "holds in part" if any(tests) else "does not hold"
+def _outcome(tests: Sequence[bool | None]) -> Outcome:
+    """A test is None where the runs cannot tell."""
+    decided = [test for test in tests if test is not None]
+    if not decided:
+        return "undecided"
+    return "holds" if all(decided) else "holds in part" if any(decided) else "does not hold"
+
+
+def _rises(change: Interval | None, trifle: float = 0) -> bool | None:
+    """None if the interval allows both no rise and a rise of more than a trifle."""
+    if change is None or change.high is None:
+        return None
+    return True if change.above_zero else False if change.high <= trifle else None
 
 
 def _on(topic: Topic, parts: Sequence[Part]) -> Iterator[tuple[str, dict[str, Summary]]]:
@@ -47,26 +59,31 @@ def _points(change: Interval) -> str:
 
 
 def _near_the_bound(parts: Sequence[Part]) -> Claim:
-    _, ours = next(_on("reconstruction", parts))
-    gaps = {jobs: p["block-rules"].differences["occupancy"] for jobs, p in _on("mixes", parts)}
-    gap = ours["block-rules"].differences["occupancy"]
-    return Claim(
-        "Segment rules keep occupancy within about 1% of ignoring topology (here, 1.5 points).",
-        _outcome([found.mean >= -_ABOUT_ONE_POINT for found in (gap, *gaps.values())]),
-        [
-            f"In the reconstruction, block-rules reaches "
-            f"{percent(ours['block-rules'].mean('occupancy'))} and flat "
-            f"{percent(ours['flat'].mean('occupancy'))}: {_points(gap)} points.",
-            "Saturated, by job mix: "
-            f"{listing([f'{jobs} {_points(found)}' for jobs, found in gaps.items()])}.",
-        ],
-    )
+    cases = {
+        "the reconstruction": next(_on("reconstruction", parts))[1],
+        **dict(_on("mixes", parts)),
+    }
+    tests, evidence = [], []
+    for jobs, policies in cases.items():
+        rules, flat = policies["block-rules"], policies["flat"]
+        gap, telling = rules.differences["occupancy"], rules.saturated or flat.saturated
+        near = gap.mean >= -_ABOUT_ONE_POINT
+        # Below saturation every policy is near the bound.
+        tests.append(None if near and not telling else near)
+        evidence.append(
+            f"{jobs}: block-rules {percent(rules.mean('occupancy'))}, flat "
+            f"{percent(flat.mean('occupancy'))}, a difference of {_points(gap)} points"
+            f"{'' if telling else ', but not saturated'}."
+        )
+    statement = "Segment rules keep occupancy within about 1% of ignoring topology (1.5 points)."
+    return Claim(statement, _outcome(tests), evidence)
 
 
 def _gain(policies: dict[str, Summary], figure: str) -> float:
     """The better of the two block policies over the worse alternative: the claim's best case."""
-    with_blocks = max(policies[name].mean(figure) or 0 for name in ("block", "block-rules"))
-    without = min(policies[name].mean(figure) or 0 for name in ("flat", "tree"))
+    means = {name: summary.mean(figure) or 0 for name, summary in policies.items()}
+    with_blocks = max(means["block-rules"], means.get("block", 0))
+    without = min(means["flat"], means.get("tree", 1))
     return with_blocks / without - 1 if without else 0
 
 
@@ -76,11 +93,11 @@ def _adds_utilisation(parts: Sequence[Part]) -> Claim:
     modelled = {cell.setting.slowdown: _gain(cell.policies, "goodput") for cell in cells}
     return Claim(
         "Block scheduling adds 15 to 25% utilisation.",
-        _outcome([gain >= _CLAIMED_GAIN for gain in (*measured.values(), modelled[1])]),
+        _outcome([gain >= _CLAIMED_GAIN for gain in measured.values()]),
         [
             "Occupancy, with the better of block and block-rules against the worse of flat and "
             f"tree: {listing([f'{jobs} {gain:+.1%}' for jobs, gain in measured.items()])}.",
-            "Goodput, which is a prediction, on the default mix: "
+            "Goodput, which is a prediction and so has no part in this verdict, on the default mix: "
             f"{listing([f'{gain:+.1%} at penalty x{x:g}' for x, gain in modelled.items()])}.",
         ],
     )
@@ -91,7 +108,7 @@ def _helps(statement: str, topic: Topic, parts: Sequence[Part]) -> Claim:
     for jobs, policies in _on(topic, parts):
         for name, summary in list(policies.items())[1:]:
             occupancy, whole = (summary.differences[f] for f in ("occupancy", "nvlink_whole"))
-            tests.append(occupancy.above_zero)
+            tests.append(_rises(occupancy, _NO_REAL_GAIN))
             evidence.append(
                 f"{name} against block-rules on the {jobs} mix: occupancy {_points(occupancy)} "
                 f"points, NVLink-whole {_points(whole)}."
@@ -103,9 +120,10 @@ def _consolidating_costs_waits(parts: Sequence[Part]) -> Claim:
     _, policies = next(_on("consolidate", parts))
     changes = policies["consolidate"].differences
     spread, wait = changes.get("spread"), changes.get("wait_large")
+    costs = _rises(wait) if spread and spread.below_zero else False
     return Claim(
         "--consolidate-segments buys locality with waits.",
-        _outcome([bool(spread and spread.below_zero), bool(wait and wait.above_zero)]),
+        _outcome([costs]),
         [
             f"{name}: spread {policies[name].mean('spread') or 1:.2f}, and jobs of 32 nodes or "
             f"more wait {duration(policies[name].mean('wait_large'))}."

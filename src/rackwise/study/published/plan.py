@@ -45,7 +45,7 @@ def _rounding(gpus: int) -> Policy:
 _THREE_TIERS = _variant("three-tiers", Rule(8, 31, segment=4), Rule(1, 7, segment=1))
 _GROUPS = _variant("groups", block_sizes=(18, 144))
 _CONSOLIDATE = _consolidating("consolidate", None)
-_PARTLY = (_consolidating("consolidate-64", 64), _consolidating("consolidate-128", 128))
+_PARTLY = (_consolidating("consolidate-32", 32), _consolidating("consolidate-64", 64))
 # The second size spans a rack, so that a segment larger than a block can still stay in one.
 _SUB_RACK = (_variant("blocks-36", block_sizes=(9, 18)), _variant("blocks-8", block_sizes=(2, 32)))
 _MAIN = (_FLAT, _TREE, _BLOCK, _RULES, _GROUPS, _CONSOLIDATE, _COMPACT)
@@ -86,11 +86,17 @@ def plan_study(
     return [
         experiment("reconstruction", default, headline, Setting(1.0, DOWN_SHARE)),
         experiment("consolidate", default, local, BUSY),
-        *(experiment("mixes", jobs, _MAIN, _saturating(jobs), BUSY) for jobs in every),
+        *(experiment("mixes", jobs, _affordable(jobs), _saturating(jobs), BUSY) for jobs in every),
         *(experiment("sub-rack", m, (_RULES, *_SUB_RACK), SATURATED) for m in (default, uneven)),
         experiment("rounding", uneven, (_RULES, _rounding(8), _rounding(18)), SATURATED),
-        experiment("goodput", default, _MAIN, *penalised),
+        experiment("goodput", default, tuple(p for p in _MAIN if p != _GROUPS), *penalised),
     ]
+
+
+def _affordable(jobs: Workload | WorkloadSpec) -> tuple[Policy, ...]:
+    """The other policies take minutes a run on a queue as long as Seren's, or a year's trace."""
+    long = isinstance(jobs, Workload) or jobs.name == "seren"
+    return (_FLAT, _RULES, _COMPACT) if long else _MAIN
 
 
 def _saturating(jobs: Workload | WorkloadSpec) -> Setting:
