@@ -67,7 +67,7 @@ def rackwise_process(arguments, log, env=None):
 
 @contextmanager
 def pod_process(lab, namespace, workload, folder, overrides, *, node=None, kubeconfig=None):
-    """Run the pod of a workload such as `deployment/NAME` with its own account, files and variables.
+    """Run the pod of a workload such as `deployment/NAME` with its account, files and variables.
 
     `overrides` replace keys of its configuration, to put it on loopback.
     """

@@ -34,9 +34,21 @@ ANSWERS = [
     ("GET", "/v1/topology?uid=7", "", 404, "request ID 7 not found\n"),
     ("POST", "/v1/generate", "", 400, "no provider given for topology request\n"),
     ("POST", "/v1/generate", '{"provider":{"name":"x"}}', 400, "unsupported provider x\n"),
-    ("POST", "/v1/generate", '{"PROVIDER":{"Name":"test"}}', 400, "no engine given for topology request\n"),
-    ("POST", "/v1/lookup", '{"provider":{"name":"test"},"engine":{"name":"x"}}', 400, "unsupported engine x\n"),
-]  # fmt: skip
+    (
+        "POST",
+        "/v1/generate",
+        '{"PROVIDER":{"Name":"test"}}',
+        400,
+        "no engine given for topology request\n",
+    ),
+    (
+        "POST",
+        "/v1/lookup",
+        '{"provider":{"name":"test"},"engine":{"name":"x"}}',
+        400,
+        "unsupported engine x\n",
+    ),
+]
 
 
 @pytest.mark.parametrize(("method", "path", "body", "status", "text"), ANSWERS)
@@ -213,7 +225,11 @@ def test_history_and_waiting_are_bounded():
 
 
 KEYS = st.sampled_from(
-    ["name", "params", "creds", "plugin", "blockSizes", "blockName", "topologies", "nodes", "region", "instances", "format", "topologyConfigPath", "podSelector", "matchLabels", "matchExpressions", "fabricLabels", "nodeSelector"]
+    [
+        *("name", "params", "creds", "plugin", "blockSizes", "blockName", "topologies", "nodes"),
+        *("region", "instances", "format", "topologyConfigPath", "podSelector", "matchLabels"),
+        *("matchExpressions", "fabricLabels", "nodeSelector"),
+    ]
 )
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=5),

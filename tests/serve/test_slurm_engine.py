@@ -1,12 +1,18 @@
 """The Slurm engine's layouts and errors, on models of our own."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rackwise.discovery.fabric import Fabric, Instance
+from rackwise.formats.topology_check import check_config
+from rackwise.model.errors import InputError
 from rackwise.model.hostlist import expand_hosts
 from rackwise.services.engines.block_slots import lay_out
-from rackwise.services.engines.slurm_text import host_list
+from rackwise.services.engines.slurm_params import TextParams
+from rackwise.services.engines.slurm_plan import plan_topologies
+from rackwise.services.engines.slurm_text import host_list, render
+from rackwise.services.lenient import parse_params
 from tests.serve.server import request, serving, write_model
 
 BLOCK = {"plugin": "topology/block"}
@@ -99,3 +105,40 @@ def test_every_node_is_in_one_block_of_its_own_domain(shape, sizes):
     if sizes:
         assert max(len(cut.nodes) for cut in cuts) <= sizes[0]
         assert len(cuts) % (sizes[-1] // sizes[0]) == 0
+
+
+NAMES = st.sampled_from(
+    ["", "a", "A", "7", "07", "no", "x y", "q#[", "é", "s" * 70, "n" + "9" * 25]
+)
+SHAPES = st.fixed_dictionaries(
+    {
+        "plugin": st.sampled_from(["topology/block", "topology/tree"]),
+        "blockSizes": st.sampled_from([[], [1], [2, 4], [3, 24], [64], [2**n for n in range(17)]]),
+    }
+)
+
+
+@settings(max_examples=120)
+@given(
+    st.lists(st.tuples(NAMES, NAMES, NAMES), min_size=1, max_size=8),
+    SHAPES,
+    st.sampled_from(["topograph", "fabric"]),
+    st.booleans(),
+)
+def test_our_check_finds_nothing_that_would_stop_slurm(
+    tmp_path_factory, nodes, shape, layout, as_yaml
+):
+    instances = [
+        Instance(f"n{at}", f"n{at}", (leaf, "top") if leaf else (), domain, part)
+        for at, (leaf, domain, part) in enumerate(nodes)
+    ]
+    each = shape | {"nodes": "n[0-9]", "clusterDefault": True}
+    params = {"layout": layout} | ({"topologies": {"t": each}} if as_yaml else shape)
+    try:
+        plans = plan_topologies(Fabric(tuple(instances)), parse_params(params, TextParams), None)
+    except InputError:
+        return
+    path = tmp_path_factory.getbasetemp() / ("topology.yaml" if as_yaml else "topology.conf")
+    path.write_text(render(plans, as_yaml=as_yaml))
+    report = check_config(path)
+    assert report.slurm_accepts, report.findings

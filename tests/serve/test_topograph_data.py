@@ -1,4 +1,4 @@
-"""Topograph's own fixtures, through the real HTTP server. Its Kubernetes cases are in tests/kube."""
+"""Topograph's own fixtures, through the real HTTP server. For Kubernetes see tests/kube."""
 
 import json
 import os
