@@ -5,11 +5,10 @@ from typing import Any
 
 from rackwise.cli.common import Json, print_json
 from rackwise.discovery.fabric import Fabric
-from rackwise.discovery.providers import PROVIDERS, discover, gaps, provider_named
 from rackwise.discovery.query import Region
 from rackwise.formats.presets import SYSTEMS
 from rackwise.model.cluster import Cluster
-from rackwise.model.errors import InputError, suggest
+from rackwise.model.errors import Finding, InputError, suggest
 from rackwise.model.hostlist import expand_hosts, fold_sorted
 from rackwise.model.topology_diff import compare
 from rackwise.slurm.sources import LIVE, open_cluster
@@ -25,6 +24,7 @@ def run(
     input: list[Path] | None = None,
     nodes: str | None = None,
     region: list[str] | None = None,
+    instances: Path | None = None,
     param: list[str] | None = None,
     credentials: Path | None = None,
     racks_provider: str | None = None,
@@ -39,8 +39,8 @@ def run(
     Parameters
     ----------
     provider
-        For saved output: infiniband, nvidia-smi. Live: infiniband-bm, infiniband-k8s, nvidia-smi,
-        netq, dra, aws, gcp, oci, oci-imds, nebius, nscale, lambdai. For a model: test, aws-sim...
+        Saved or live: infiniband, nvidia-smi. Live: infiniband-bm, infiniband-k8s, netq, dra,
+        aws, gcp, oci, oci-imds, nebius, nscale, lambdai. For a model: test, aws-sim and so on.
     input
         Saved output or a model: a file, or a folder of files. Repeat it for several.
     nodes
@@ -48,6 +48,8 @@ def run(
         is asked for its instance ID over pdsh. Without it, all that the provider can see.
     region
         A cloud region (for gcp, a zone) to list in full. Repeat it for several.
+    instances
+        With one --region: a YAML file of lines `INSTANCE ID: NODE NAME`, in place of --nodes.
     param
         A parameter of the provider as KEY=VALUE, such as trimTiers=1. Dots nest, and a repeated
         key makes a list.
@@ -63,39 +65,39 @@ def run(
     out
         The cluster file to write. The one that it replaces is kept beside it.
     allow_shrink
-        Replace that file even if over a quarter of its nodes, racked nodes or cabled nodes go.
+        Replace that file even if over a quarter of its nodes, racks or fabric would go.
     """
-    from rackwise.discovery.cluster_store import stored_cluster  # pydantic is slow to import
+    # pydantic is slow to import
+    from rackwise.discovery.cluster_store import stored_cluster, with_rack_names_of
     from rackwise.discovery.credentials import read_credentials
+    from rackwise.discovery.survey import Source, Survey, read_instances
 
-    racks_provider = racks_provider or ("nvidia-smi" if racks_input else None)
-    for name in filter(None, (provider, racks_provider)):
-        provider_named(name)
     if system and (system := system.lower()) not in SYSTEMS:
         raise InputError(f"unknown system {system!r}; {suggest(system, SYSTEMS)}")
+    if nodes is not None and (region or instances):
+        raise InputError("--nodes finds its own regions; leave out --region and --instances")
+    if instances and len(region or ()) != 1:
+        raise InputError("--instances needs the one region that they are in; give --region")
+    source = Source(provider, input or ())
+    racks = racks_provider or racks_input
+    second = Source(racks_provider or "nvidia-smi", racks_input or ()) if racks else None
     old = stored_cluster(out) if out else None
-    params, secrets = _params(param or ()), read_credentials(credentials) if credentials else {}
-
-    def ask(name: str, files: Sequence[Path] | None, names: Sequence[str]) -> Fabric:
-        if files and not PROVIDERS[name].reads_files:
-            readers = [known for known, kind in PROVIDERS.items() if kind.reads_files]
-            raise InputError(f"{name} reads no saved output; {suggest(name, readers)}")
-        own = params | {"input": list(map(str, files))} if files else params
-        return discover(name, own, secrets, _regions(name, own, secrets, names, region or ()))
-
-    wanted = _node_names(nodes) if nodes is not None else []
-    fabric = ask(provider, input, wanted)
-    if not fabric.instances:
-        raise InputError(f"{provider} found no nodes; check the source")
-    if racks_provider:
-        known = [instance.name for instance in fabric.instances]
-        fabric = fabric.with_racks_of(
-            ask(racks_provider, racks_input, wanted if racks_input else known)
-        )
-    fabric = gaps(fabric)
+    named = read_instances(instances) if instances else None
+    fabric = Survey(
+        _params(param or ()),
+        read_credentials(credentials) if credentials else {},
+        _node_names(nodes) if nodes is not None else (),
+        [Region(name, named) for name in dict.fromkeys(region or ())],
+    ).fabric(source, second)
+    cluster = fabric.to_cluster(
+        old.name if old else "cluster", system or (old.system if old else None)
+    )
+    cluster = with_rack_names_of(old, cluster) if old else cluster
+    fabric = fabric.noting(*_oversize(fabric, cluster))
     for finding in fabric.findings:
         warn(printable(f"{finding.severity}: {finding}"))
-    cluster = fabric.to_cluster(old.name if old else "cluster", system or (old and old.system))
+    if not cluster.nodes:
+        raise InputError(f"{provider} found no nodes, so nothing was written; check the source")
     if out:
         _write(out, old, cluster, allow_shrink)
     if json:
@@ -129,18 +131,16 @@ def _node_names(nodes: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _regions(
-    provider: str,
-    params: dict[str, Any],
-    secrets: dict[str, Any],
-    names: Sequence[str],
-    regions: Sequence[str],
-) -> Sequence[Region]:
-    from rackwise.discovery.identity import identify_hosts
-
-    if names:
-        return identify_hosts(provider, params, secrets, names)
-    return [Region(name) for name in dict.fromkeys(regions)]
+def _oversize(fabric: Fabric, cluster: Cluster) -> list[Finding]:
+    hardware = SYSTEMS.get(cluster.system.lower())
+    if fabric.has_domains or not hardware or cluster.rack_size <= hardware.nodes_per_rack:
+        return []
+    message = (
+        f"{cluster.rack_size} nodes share their leaves and are taken for a rack, but a "
+        f"{cluster.system} rack has {hardware.nodes_per_rack}; add --racks-provider nvidia-smi, "
+        "or name the hardware with --system"
+    )
+    return [Finding("warning", message)]
 
 
 def _write(out: Path, old: Cluster | None, cluster: Cluster, allow_shrink: bool) -> None:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-import boto3
 from botocore import exceptions
 from botocore.config import Config
+from botocore.loaders import create_loader
 from botocore.parsers import ResponseParserError
+from botocore.session import Session
 
 from rackwise.discovery.errors import LoginRefused, UpstreamFailure
 from rackwise.discovery.fabric import Fabric, Instance, nearest_first
@@ -15,6 +16,7 @@ from rackwise.discovery.query import UNIDENTIFIED, Query, Region
 
 _MOST = 100  # IDs in a request, and results in a page
 _CONFIG = Config(retries={"mode": "standard", "total_max_attempts": 5}, connect_timeout=10)
+_MODELS = create_loader()  # shared, as reading EC2's description is most of a small run
 _NO_CREDENTIALS = (
     exceptions.NoCredentialsError,
     exceptions.PartialCredentialsError,
@@ -42,7 +44,7 @@ def read(query: Query) -> Fabric:
 
 
 def _in_region(query: Query, region: Region) -> Iterator[Instance]:
-    client = _session(query).client(
+    client = _session(query).create_client(
         "ec2", region.name, endpoint_url=query.params.url("endpointUrl", "") or None, config=_CONFIG
     )
     try:
@@ -77,14 +79,12 @@ def _describe(client: Any, query: Query, region: Region) -> list[dict[str, Any]]
 
 
 def _session(query: Query) -> Any:
-    given = query.credentials
-    if not (given.text("accessKeyId") or given.text("secretAccessKey")):
-        return boto3.Session()
-    return boto3.Session(
-        given.required("accessKeyId"),
-        given.required("secretAccessKey"),
-        given.text("token") or None,
-    )
+    session, given = Session(), query.credentials
+    session.register_component("data_loader", _MODELS)
+    if given.text("accessKeyId") or given.text("secretAccessKey"):
+        keys = given.required("accessKeyId"), given.required("secretAccessKey")
+        session.set_credentials(*keys, given.text("token") or None)
+    return session
 
 
 def _code(error: Any) -> str:

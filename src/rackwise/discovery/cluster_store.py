@@ -1,12 +1,14 @@
 """The cluster file that discovery keeps current, and what may replace it."""
 
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from rackwise.formats.cluster_file import dump_cluster, parse_cluster
 from rackwise.formats.text import read_bytes, read_text, write_atomically
 from rackwise.model.cluster import Cluster
 from rackwise.model.errors import InputError
-from rackwise.model.shrinkage import extent_of, sharp_loss
+from rackwise.model.shrinkage import MAX_LOSS, extent_of, sharp_loss
 from rackwise.slurm.install import BACKUP_SUFFIX
 
 
@@ -30,13 +32,34 @@ def stored_cluster(path: Path) -> Cluster | None:
         ) from None
 
 
+def with_rack_names_of(old: Cluster, new: Cluster) -> Cluster:
+    """A rack that keeps most of its nodes keeps its name, whichever switch or source named it."""
+    racks, taken = [], {rack.name for rack in new.racks}
+    for rack in new.racks:
+        votes = Counter(old.rack_of[node] for node in rack.nodes if node in old.rack_of)
+        for at, shared in votes.most_common(1):
+            before = old.racks[at]
+            if 2 * shared > max(len(before.nodes), len(rack.nodes)) and before.name not in taken:
+                rack = replace(rack, name=before.name)
+        racks.append(rack)
+    return replace(new, racks=tuple(racks))
+
+
+def _loss(old: Cluster, new: Cluster) -> str | None:
+    if loss := sharp_loss(extent_of(old), extent_of(new)):
+        return loss
+    before, after = (sum(bool(rack.nodes) for rack in cluster.racks) for cluster in (old, new))
+    merged = before - after > MAX_LOSS * before
+    return f"racks would fall from {before:,} to {after:,}" if merged else None
+
+
 def store_cluster(path: Path, old: Cluster | None, new: Cluster, *, allow_shrink: bool) -> bool:
     """Replace `old` with `new` and keep a copy of it. False if there was nothing to change."""
     text = dump_cluster(new)
     if old:
         if text == dump_cluster(old):
             return False
-        if not allow_shrink and (loss := sharp_loss(extent_of(old), extent_of(new))):
+        if not allow_shrink and (loss := _loss(old, new)):
             raise InputError(
                 f"{path} is left as it is: {loss}; check the source, "
                 "or pass --allow-shrink if that is meant"

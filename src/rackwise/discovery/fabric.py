@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
-from rackwise.discovery.errors import UpstreamFailure
+from rackwise.discovery.errors import BadParameters, UpstreamFailure
+from rackwise.discovery.host_names import HostNames
 from rackwise.formats.presets import SYSTEMS
 from rackwise.model.cluster import Cluster, Node, Rack
 from rackwise.model.errors import Finding, Severity
@@ -91,12 +92,18 @@ class Fabric:
     def with_racks_of(self, other: "Fabric") -> "Fabric":
         """This fabric with the other's NVLink domains, matched by node name."""
         racked = {instance.name: instance for instance in other.instances}
-        instances = []
+        names, matched, instances = HostNames(racked), set(), []
         for own in self.instances:
-            its = racked.pop(own.name, None) or Instance(own.id, own.name)
+            matched.add(name := names.match(own.name))
+            its = racked.get(name) or Instance(own.id, own.name)
             gpus = its.gpus or own.gpus
             instances.append(replace(own, domain=its.domain, sub_domain=its.sub_domain, gpus=gpus))
-        instances += (replace(instance, tiers=()) for instance in racked.values())
+        if racked and instances and matched.isdisjoint(racked):
+            raise BadParameters(
+                f"the two sources have no node in common: one has {instances[0].name!r} and the "
+                f"other {min(racked)!r}; make them name the nodes alike"
+            )
+        instances += (replace(i, tiers=()) for i in racked.values() if i.name not in matched)
         return replace(self, instances=tuple(instances), racks_known=True).noting(*other.findings)
 
     def check(self) -> None:
@@ -134,7 +141,7 @@ class Fabric:
         )
 
     def _rack_of(self, instance: Instance, rack_size: int) -> str:
-        if self.has_domains or self.racks_known or rack_size == 1:
+        if self.has_domains or self.racks_known or rack_size == 1 or instance.gpus == 0:
             return instance.domain
         return instance.tiers[0] if instance.tiers and instance.tiers[0] in self.rails else ""
 

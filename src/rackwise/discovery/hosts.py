@@ -2,31 +2,22 @@
 
 import re
 import subprocess
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from rackwise.discovery.errors import BadParameters, LocalFailure
+from rackwise.discovery.host_output import split_by_prefix
 from rackwise.discovery.query import Query
 
 FANOUT = 128
 CONNECT_SECONDS = 10
 _HOST = re.compile(r"\w[\w.-]{0,252}", re.ASCII)
-_PREFIXED = re.compile(r"^(\w[\w.-]*): ?(.*)$", re.MULTILINE | re.ASCII)
 
 
 @dataclass(frozen=True)
 class Replies:
     output: dict[str, str]  # by host, for those that printed something
     complaint: str  # the start of what was said on standard error
-
-
-def split_by_host(text: str) -> dict[str, str]:
-    """Each host's part of output whose lines start with `HOST: `, as pdsh and clush print it."""
-    lines = defaultdict(list)
-    for host, line in _PREFIXED.findall(text):
-        lines[host].append(line)
-    return {host: "\n".join(own) for host, own in lines.items()}
 
 
 def run_on(hosts: Collection[str], command: str, *, seconds: int = 60) -> Replies:
@@ -48,7 +39,7 @@ def run_on(hosts: Collection[str], command: str, *, seconds: int = 60) -> Replie
         )
     except OSError as error:
         raise LocalFailure(f"cannot run pdsh: {error.strerror}; install it") from None
-    said = split_by_host(done.stdout)
+    said = split_by_prefix(done.stdout)
     # pdsh leaves the domain out of its labels when all the hosts share it.
     shortened = len({host.partition(".")[2] for host in hosts}) == 1
     labels = {h: h.partition(".")[0] if shortened and h not in said else h for h in hosts}
@@ -61,5 +52,5 @@ def hosts_of(query: Query) -> dict[str, str]:
     if len(query.regions) > 1:
         raise BadParameters(f"{query.provider} takes one region, not {len(query.regions)}")
     if not (wanted := query.wanted):
-        raise BadParameters(f"{query.provider} needs the names of the nodes to visit")
+        raise BadParameters(f"{query.provider} needs the nodes to visit; name them with --nodes")
     return wanted

@@ -1,11 +1,13 @@
 """What `ibnetdiscover` prints, in its usual form or with `--ports`."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import NamedTuple
 
 from rackwise.discovery.cabling import Cabling, Port
 from rackwise.discovery.errors import BadParameters
+from rackwise.discovery.host_names import HostNames
+from rackwise.discovery.host_output import split_by_prefix
 
 _RECORD = re.compile(r'(?:Switch|Ca|Rt)\s+\d+\s+"([SHR]-[0-9a-f]+)"(?:\s*#\s*"(.*)")?', re.I)
 _CABLE = re.compile(r'\[(\d+)\][^"]{0,80}"([SHR]-[0-9a-f]+)"\[(\d+)\][^"]*(?:"(.*)")?', re.I)
@@ -30,11 +32,14 @@ class Capture:
     def __init__(self, wanted: Collection[str] = ()) -> None:
         self.cabling = Cabling()
         self.unnamed: dict[str, str] = {}  # descriptions that name no host, by adapter
-        self._wanted = {name.partition(".")[0].lower(): name for name in wanted}
-        self._wanted |= {name.lower(): name for name in wanted}
+        self._wanted = HostNames(wanted)
 
     def add(self, text: str, source: str) -> None:
-        cables = list(_cables(text, source))
+        cables = _cables(text, source) or [
+            cable
+            for host, output in split_by_prefix(text).items()
+            for cable in _cables(output, f"{source} ({host})")
+        ]
         if not cables:
             found = "Topology file:" in text
             cause = "no cable to a switch is listed" if found else "not ibnetdiscover's output"
@@ -48,12 +53,12 @@ class Capture:
 
     def _add_port(self, switch: str, adapter: _End) -> None:
         host, _, device = " ".join(adapter.description.split()).partition(" ")
-        name = self._wanted.get(host.lower()) or self._wanted.get(host.partition(".")[0].lower())
+        name = self._wanted.match(host)
         if not name and _names_a_host(host, device):
             name = host
         if not name:
             self.unnamed[adapter.id] = adapter.description
-        self.cabling.ports.add(Port(name or "", device, switch, f"{adapter.id}/{adapter.port}"))
+        self.cabling.ports.add(Port(name, device, switch, f"{adapter.id}/{adapter.port}"))
 
 
 def _names_a_host(first: str, rest: str) -> bool:
@@ -61,32 +66,39 @@ def _names_a_host(first: str, rest: str) -> bool:
     return bool(rest and " " not in rest and _HOST.fullmatch(first) and not unset)
 
 
-def _cables(text: str, source: str) -> Iterator[tuple[_End, _End]]:
+def _cables(text: str, source: str) -> list[tuple[_End, _End]]:
     """Each cable as seen from a switch."""
-    record, described = _End("", "", ""), set[str]()
+    cables: list[tuple[_End, _End]] = []
+    switch: _End | None = None  # the one whose ports are being listed
+    described: dict[str, str] = {}
     mentioned: dict[str, int] = {}
     for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
         if line.startswith("["):
-            if not record.id.startswith("S-"):
+            if not switch:
                 continue
             if not (cable := _CABLE.match(line)):
                 raise BadParameters(f"{source}:{number}: a damaged port line; save it again")
             far = _End(_id(cable[2]), cable[3], cable[4] or "")
             if far.id.startswith("S-"):
                 mentioned.setdefault(far.id, number)
-            yield record, far
+            cables.append((switch, far))
         elif match := _RECORD.match(line):
             record = _End(_id(match[1]), "", match[2] or "")
-            described.add(record.id)
+            described[record.id] = record.description
+            switch = record if record.id.startswith("S-") else None
         elif match := _PORTS_LINE.match(line):
             near = _listed_end(*match.group(1, 2, 3, 7))
             far = _listed_end(*match.group(4, 5, 6, 8))
-            yield from ((a, b) for a, b in ((near, far), (far, near)) if a.id.startswith("S-"))
-    if missing := [switch for switch in mentioned if switch not in described]:
+            cables += ((a, b) for a, b in ((near, far), (far, near)) if a.id.startswith("S-"))
+    if missing := [id_ for id_ in mentioned if id_ not in described]:
         raise BadParameters(
             f"{source}:{mentioned[missing[0]]}: the switch {missing[0]} has no record, so the "
             "output is cut short; save all of it again"
         )
+    return [
+        (near, far if far.description else far._replace(description=described.get(far.id, "")))
+        for near, far in cables
+    ]
 
 
 def _id(quoted: str) -> str:

@@ -44,7 +44,9 @@ def identify_hosts(
 
         known = identities(settings, Settings(credentials or {}, "credential"))
     elif provider == "lambdai":
-        raise BadParameters("lambdai cannot identify Slurm's nodes; list their instance IDs")
+        raise BadParameters(
+            "lambdai cannot tell a host's instance ID; list the IDs with their nodes"
+        )
     else:
         prefix = "i-" if provider == "test" else ""
         known = {name: (prefix + name, LOCAL) for name in names}

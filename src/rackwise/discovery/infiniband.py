@@ -1,5 +1,6 @@
-"""An InfiniBand fabric, from `ibnetdiscover` saved or run on the hosts."""
+"""An InfiniBand fabric, from `ibnetdiscover` saved, run here or run on the hosts."""
 
+import subprocess
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
@@ -10,6 +11,7 @@ from rackwise.discovery.ibnetdiscover import Capture
 from rackwise.discovery.query import Query
 from rackwise.discovery.saved import saved_outputs
 from rackwise.discovery.switch_graph import to_fabric
+from rackwise.formats.text import decode
 from rackwise.model.errors import Finding
 from rackwise.model.hostlist import name_order
 from rackwise.model.wording import count
@@ -22,11 +24,31 @@ _MAX_AT_ONCE = 16
 _MAX_FRUITLESS = 64
 
 
-def read_saved(query: Query) -> Fabric:
+def read(query: Query) -> Fabric:
+    """Saved output or, with none named, what ibnetdiscover sees from this machine."""
     capture = Capture((query.wanted or {}).values())
-    for path, text in saved_outputs(query):
-        capture.add(text, str(path))
+    if query.params.get("input"):
+        for path, text in saved_outputs(query):
+            capture.add(text, str(path))
+    else:
+        capture.add(_sweep_here(), "ibnetdiscover")
     return _fabric(capture, query)
+
+
+def _sweep_here() -> str:
+    fix = "run this as root on a host of the fabric, or name saved output with --input"
+    try:
+        done = subprocess.run(
+            ["ibnetdiscover"], capture_output=True, timeout=SWEEP_SECONDS, check=False
+        )
+    except OSError as error:
+        raise LocalFailure(f"cannot run ibnetdiscover: {error.strerror}; {fix}") from None
+    except subprocess.TimeoutExpired:
+        raise LocalFailure(f"ibnetdiscover did not end in {SWEEP_SECONDS} s") from None
+    if done.returncode:
+        said = " ".join(decode(done.stderr or done.stdout).split())[-300:]
+        raise LocalFailure(f"ibnetdiscover failed: {said}; {fix}")
+    return decode(done.stdout)
 
 
 def read_hosts(query: Query) -> Fabric:

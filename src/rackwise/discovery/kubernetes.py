@@ -111,7 +111,7 @@ def _racks(query: Query, fabric: Fabric, domain_of: Callable[[Node], str]) -> Fa
 
 
 def read_infiniband(query: Query) -> Fabric:
-    """`infiniband-k8s`: ibnetdiscover in the data broker's pods. An instance ID is a Node's name."""
+    """`infiniband-k8s`: ibnetdiscover in the data broker's pods. Instance IDs are Node names."""
     broker = [os.environ.get(f"NODE_DATA_BROKER_{part}", "") for part in ("NAME", "NAMESPACE")]
     if not all(broker):
         raise BadParameters("set NODE_DATA_BROKER_NAME and NODE_DATA_BROKER_NAMESPACE")

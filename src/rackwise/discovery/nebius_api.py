@@ -1,6 +1,8 @@
 """Nebius: the compute service's list of a project's instances."""
 
+import logging
 import os
+import time
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
@@ -8,6 +10,12 @@ from urllib.parse import urlsplit
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from grpc import RpcError, StatusCode
+from nebius.aio.service_error import is_retriable_error
+from nebius.aio.token.options import (
+    OPTION_RENEW_REQUEST_TIMEOUT,
+    OPTION_RENEW_SYNCHRONOUS,
+    OPTION_REPORT_ERROR,
+)
 from nebius.api.nebius.compute.v1 import InstanceServiceClient, ListInstancesRequest
 from nebius.base.error import SDKError
 from nebius.base.options import INSECURE
@@ -19,11 +27,16 @@ from nebius.sdk import SDK
 from rackwise.discovery.errors import BadParameters, LoginRefused, UpstreamFailure
 from rackwise.discovery.fabric import Fabric, Instance, nearest_first
 from rackwise.discovery.metadata import ask_here, fields_of
-from rackwise.discovery.paging import all_pages
+from rackwise.discovery.paging import RETRY_WAITS, all_pages
 from rackwise.discovery.query import Query
 
 _ACCOUNT = ("serviceAccountId", "publicKeyId", "privateKey")
 _REFUSED = (StatusCode.UNAUTHENTICATED, StatusCode.PERMISSION_DENIED)
+LOGIN_SECONDS = 10
+
+# These log tracebacks, with the service's own words, for failures that are also raised.
+for _name in ("nebius", "grpc._common"):
+    logging.getLogger(_name).setLevel(logging.CRITICAL)
 
 
 def read(query: Query) -> Fabric:
@@ -39,6 +52,8 @@ def read(query: Query) -> Fabric:
         code = _code(error)
         kind = LoginRefused if code in _REFUSED else UpstreamFailure
         cause = code.name if code else type(error).__name__
+        if code == StatusCode.DEADLINE_EXCEEDED:  # the SDK waits out a failed connection
+            cause += "; check that the service can be reached and its certificate is trusted"
         raise kind(f"InstanceService.List failed: {cause}") from None
     finally:
         sdk.sync_close(timeout=10)
@@ -50,7 +65,7 @@ def _instances(sdk: Any, query: Query, project: str) -> Iterator[Instance]:
 
     def fetch(token: str) -> tuple[Any, str | None]:
         request = ListInstancesRequest(parent_id=project, page_size=size, page_token=token)
-        page = client.list(request, retries=5, auth_timeout=120).wait()
+        page = _list(client, request)
         return page.items, page.next_page_token
 
     for item in all_pages(fetch):
@@ -59,6 +74,24 @@ def _instances(sdk: Any, query: Query, project: str) -> Iterator[Instance]:
         tiers = nearest_first(path) if len(path) == 3 else ()
         name = item.metadata.name or item.metadata.id
         yield Instance(item.metadata.id, name, tiers, item.spec.nvl_instance_group_id)
+
+
+def _list(client: Any, request: Any) -> Any:
+    """The SDK would retry with no pause, which is no answer to throttling."""
+    # Without these, a refused key is tried again in the background until the time is up.
+    login = {OPTION_REPORT_ERROR: "1", OPTION_RENEW_SYNCHRONOUS: "1"}
+    login[OPTION_RENEW_REQUEST_TIMEOUT] = str(LOGIN_SECONDS)
+    waits = list(RETRY_WAITS)
+    while True:
+        try:
+            page = client.list(request, retries=0, auth_timeout=120, auth_options=login).wait()
+            if page is None:
+                raise UpstreamFailure("InstanceService.List gave a reply that cannot be decoded")
+            return page
+        except (SDKError, RpcError) as error:
+            if not (waits and is_retriable_error(error, deadline_retriable=True)):
+                raise
+        time.sleep(waits.pop(0))
 
 
 def _credentials(query: Query) -> Any:

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from rackwise.discovery.cabling import Cabling, Port
 from rackwise.discovery.errors import ProviderError, UpstreamFailure
 from rackwise.discovery.fabric import Fabric, about_nodes
+from rackwise.discovery.host_names import HostNames
 from rackwise.discovery.nvlink import is_no_domain
 from rackwise.discovery.query import Query
 from rackwise.discovery.switch_graph import to_fabric
@@ -48,15 +49,16 @@ class _Graph(BaseModel):
 
 
 class _ComputeNode(BaseModel):
-    Name: str = ""
+    Name: str | None = None
+    Hostname: str | None = None  # from NetQ 5.1 on; `Name` is a label that an admin may set
     DomainUUID: str | None = None
     Health: str | None = None
 
 
 def read(query: Query) -> Fabric:
     login = query.credentials.required("username"), query.credentials.required("password")
-    # One attempt a call, so that a login is never repeated into a lockout.
-    with service(query.params.url("apiUrl"), query.params, attempts=1) as api:
+    # A failed call is not repeated, so that logins never add up to a lockout.
+    with service(query.params.url("apiUrl"), query.params, patient=False) as api:
         cabling = _cabling(api, *login)
         fabric = replace(to_fabric(cabling, query), switch_names=cabling.descriptions)
         try:
@@ -108,9 +110,14 @@ def _add(cabling: Cabling, graph: _Graph, prefix: str) -> None:
 
 
 def _with_domains(fabric: Fabric, nodes: list[_ComputeNode]) -> Fabric:
-    sick = {node.Name for node in nodes if (node.Health or "").upper() == "UNHEALTHY"}
-    uuids = {node.Name: node.DomainUUID or "" for node in nodes if node.Name not in sick}
+    names = HostNames(instance.name for instance in fabric.instances)
+    known = {names.match(n.Hostname or "") or names.match(n.Name or ""): n for n in nodes}
+    known.pop("", None)
+    sick = {name for name, node in known.items() if (node.Health or "").upper() == "UNHEALTHY"}
+    uuids = {name: node.DomainUUID or "" for name, node in known.items() if name not in sick}
     domains = {name: uuid for name, uuid in uuids.items() if not is_no_domain(uuid)}
     instances = tuple(replace(i, domain=domains.get(i.name, "")) for i in fabric.instances)
-    sick &= {instance.name for instance in instances}
-    return replace(fabric, instances=instances).noting(*about_nodes(sick, "with unhealthy NVLink"))
+    findings = about_nodes(sick, "with unhealthy NVLink")
+    if nodes and not known:
+        findings.append(Finding("warning", "no NVLink domains: NetQ lists them under other names"))
+    return replace(fabric, instances=instances, racks_known=bool(known)).noting(*findings)

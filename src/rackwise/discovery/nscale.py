@@ -40,14 +40,16 @@ def _in_region(radar: Service, query: Query, region: Region) -> Iterator[Instanc
     headers = bearer(query.credentials.required("token"))
     headers |= {"X-Organization": query.credentials.required("org"), "X-Region": region.name}
     found: dict[str, _Placed] = {}
+    pages: set[tuple[str, ...]] = set()
 
     def fetch(offset: str) -> tuple[list[_Placed], str | None]:
         asked = {"limit": query.page(100, most=10_000), "offset": int(offset or 0)}
         results = radar.json(_Page, "GET", "/v1/topology", params=asked, headers=headers).results
         if not results:
             return [], None
-        if all(placed.instance_id in found for placed in results) and len(results) > 1:
+        if (ids := tuple(placed.instance_id for placed in results)) in pages:
             raise UpstreamFailure("Nscale repeated a page, so its list would never end")
+        pages.add(ids)
         return results, str(asked["offset"] + len(results))  # it may give fewer than the limit
 
     for placed in all_pages(fetch):

@@ -1,19 +1,29 @@
 """NVLink domains from nvidia-smi, collected over the hosts or saved."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from rackwise.discovery.errors import BadParameters, LocalFailure
 from rackwise.discovery.fabric import Fabric, Instance, about_nodes
-from rackwise.discovery.hosts import hosts_of, run_on, split_by_host
-from rackwise.discovery.nvlink import HostDomain, host_domain
+from rackwise.discovery.host_names import HostNames
+from rackwise.discovery.host_output import split_by_heading, split_by_prefix
+from rackwise.discovery.hosts import hosts_of, run_on
+from rackwise.discovery.nvlink import HostDomain, host_domain, split_table
 from rackwise.discovery.query import Query
 from rackwise.discovery.saved import saved_outputs
+from rackwise.model.errors import InputError
 
 # Only the XML has the health fields on every driver. The rest of it, 50 kB, stays on the host.
 COMMAND = "nvidia-smi -q -x | sed -n '/<fabric>/,/<\\/fabric>/p'"
-_SUFFIXES = (".gz", ".xml", ".csv", ".txt", ".out", ".log")
+MAX_GPUS = 16  # on one host
+_SUFFIXES = re.compile(r"(?:\.(?:gz|xml|csv|tsv|txt|out|log)){1,3}$", re.IGNORECASE)
+_TOOL = re.compile(r"^nvidia[-_]smi[-_.]|[-_.]nvidia[-_]smi$", re.IGNORECASE)
+_HOW_TO_SAVE = "save `pdsh -w HOSTS nvidia-smi -q -x`, or a file for each host, named after it"
+
+Found = dict[str, HostDomain | None]
 
 
 def read(query: Query) -> Fabric:
@@ -29,38 +39,59 @@ def racks_of_hosts(_query: Query, fabric: Fabric) -> Fabric:
 
 def _collect(wanted: Mapping[str, str]) -> Fabric:
     replies = run_on(set(wanted.values()), COMMAND)
-    found = {host: host_domain(output) for host, output in replies.output.items()}
+    found = _domains(replies.output)
     if wanted and not any(found.values()):
         raise LocalFailure(f"nvidia-smi described the NVLink of no host: {replies.complaint}")
     return _fabric(wanted, found)
 
 
-def _read_saved(query: Query) -> dict[str, HostDomain | None]:
-    found: dict[str, HostDomain | None] = {}
+def _domains(outputs: Mapping[str, str]) -> Found:
+    read_once = cache(host_domain)  # the hosts of a rack mostly say the same
+    return {host: read_once(output) for host, output in outputs.items()}
+
+
+def _read_saved(query: Query) -> Found:
+    found: Found = {}
     for path, text in saved_outputs(query):
-        labelled = {host: host_domain(output) for host, output in split_by_host(text).items()}
-        hosts = labelled if any(labelled.values()) else {_host_named_by(path): host_domain(text)}
-        if twice := found.keys() & hosts.keys():
-            raise BadParameters(f"{path}: another file also describes {min(twice)}; keep one")
+        hosts = _hosts_in(path, text)
+        if twice := [host for host in hosts if host in found]:
+            raise BadParameters(f"{path}: another file also describes {twice[0]}; keep one")
+        for host, own in hosts.items():
+            if own and (own.gpus or 0) > MAX_GPUS:
+                raise BadParameters(
+                    f"{path}:1: {host} would have {own.gpus:,} GPUs, so several hosts' output "
+                    f"is run together; {_HOW_TO_SAVE}"
+                )
         found |= hosts
     if not any(found.values()):
-        raise BadParameters(
-            f"{query.params.texts('input')[0]}:1: no GPU's fabric is described here; save "
-            "`pdsh -w HOSTS nvidia-smi -q -x`, or a file for each host that is named after it"
-        )
+        first = query.params.texts("input")[0]
+        raise BadParameters(f"{first}:1: no GPU's fabric is described here; {_HOW_TO_SAVE}")
     return found
 
 
-def _host_named_by(path: Path) -> str:
-    while path.suffix.lower() in _SUFFIXES:
-        path = path.with_suffix("")
-    return path.name
+def _hosts_in(path: Path, text: str) -> Found:
+    for split in (split_by_prefix, split_table, split_by_heading):
+        try:
+            hosts = _domains(split(text))
+        except InputError as error:
+            raise BadParameters(f"{path}: {error}") from None
+        # One heading alone may be a title.
+        if sum(map(bool, hosts.values())) > (1 if split is split_by_heading else 0):
+            if all(map(str.isdecimal, hosts)):
+                raise BadParameters(f"{path}:1: the labels are task numbers; {_HOW_TO_SAVE}")
+            return {_host_named_by(label): own for label, own in hosts.items()}
+    return {_host_named_by(path.name): host_domain(text)}
 
 
-def _fabric(wanted: Mapping[str, str], found: Mapping[str, HostDomain | None]) -> Fabric:
-    instances, troubled = [], defaultdict(list)
+def _host_named_by(file_name: str) -> str:
+    return _TOOL.sub("", _SUFFIXES.sub("", file_name)) or file_name
+
+
+def _fabric(wanted: Mapping[str, str], found: Found) -> Fabric:
+    instances, troubled, hosts = [], defaultdict(list), HostNames(found)
     for id_, name in wanted.items():
-        host = found.get(name) or HostDomain(trouble="with no usable answer from nvidia-smi")
+        host = found.get(hosts.match(name))
+        host = host or HostDomain(trouble="with no usable answer from nvidia-smi")
         instances.append(Instance(id_, name, domain=host.domain, gpus=host.gpus))
         if host.trouble:
             troubled[host.trouble].append(name)

@@ -2,8 +2,10 @@
 
 import html
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 _GPU_XML = re.compile(r"<fabric>")
 _ELEMENT = re.compile(r"<(\w{1,64})>([^<>]{0,200})</")
@@ -11,6 +13,7 @@ _GPU_TEXT = re.compile(r"^ *Fabric *$", re.MULTILINE)
 _ENTRY = re.compile(r"^ *(\w[\w ]{0,80}): (.{0,200})$", re.MULTILINE)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CSV_COLUMNS = ("clusteruuid", "cliqueid", "state", "status")
+_HOST_COLUMNS = ("host", "hostname", "node", "nodename")
 _SILENT = ("", "n/a", "[n/a]", "not supported", "[not supported]")
 
 # What each field says on a GPU that can use its domain. Reduced bandwidth is only a warning.
@@ -20,6 +23,7 @@ _GOOD = {
     "summary": ("healthy", "limited capacity"),
     "routeunhealthy": ("false",),
     "incorrectconfiguration": ("none", "false"),
+    "partitionassigned": ("true",),
 }
 _FULL_SPEED = {
     "summary": ("healthy",),
@@ -55,6 +59,8 @@ def host_domain(output: str) -> HostDomain | None:
     domains = {domain_name(gpu.get("clusteruuid", ""), gpu.get("cliqueid", "")) for gpu in gpus}
     if fault := _first_fault(gpus, _GOOD):
         return HostDomain("", len(gpus), f"with unhealthy NVLink ({fault})")
+    if not all(_is_identity(gpu.get("clusteruuid") or "n/a") for gpu in gpus):
+        return HostDomain("", len(gpus), "with a cluster UUID that is cut short or damaged")
     if len(domains) > 1:
         return HostDomain("", len(gpus), "whose GPUs disagree about their NVLink domain")
     if not (domain := domains.pop()):
@@ -72,11 +78,13 @@ def _first_fault(gpus: list[dict[str, str]], good: Mapping[str, tuple[str, ...]]
 
 
 def _fields(pairs: list[tuple[str, str]]) -> dict[str, str]:
+    return {_key(key): value.strip().lower() for key, value in reversed(pairs)}
+
+
+@lru_cache(256)
+def _key(spelt: str) -> str:
     """The three forms spell a key as `clusterUuid`, `ClusterUUID` or `fabric.clusterUuid`."""
-    return {
-        re.sub(r"^fabric\.|[\W_]", "", key.strip().lower()): value.strip().lower()
-        for key, value in reversed(pairs)
-    }
+    return re.sub(r"^fabric[._ ]?|[\W_]", "", spelt.strip().lower())
 
 
 def _from_xml(output: str) -> list[dict[str, str]]:
@@ -101,16 +109,43 @@ def _from_text(output: str) -> list[dict[str, str]]:
 
 
 def _from_csv(output: str) -> list[dict[str, str]]:
-    columns: tuple[str, ...] = _CSV_COLUMNS
+    columns: Sequence[str] = _CSV_COLUMNS
     gpus = []
-    for line in output.lower().splitlines():
-        cells = [cell.strip(' "') for cell in re.split(r"[,;\t]", line)]
-        if "fabric.clusteruuid" in cells:
-            columns = tuple(cells)
+    for cells in map(_cells, output.lower().split("\n")):
+        if "clusteruuid" in map(_key, cells):
+            columns = cells
             continue
         gpu = _fields(list(zip(columns, cells, strict=False)))
         uuid, clique = gpu.get("clusteruuid", ""), gpu.get("cliqueid", "")
         readable = clique.isdecimal() or clique in _SILENT[1:]
-        if readable and (_UUID.fullmatch(uuid) or uuid in _SILENT[1:]):
+        if readable and _is_identity(uuid):
             gpus.append(gpu)
+        elif _UUID.fullmatch(uuid):
+            gpus.append({"state": "cut short"})
     return gpus
+
+
+def _cells(line: str) -> list[str]:
+    return [cell.strip(' "\xa0') for cell in re.split(r"[,;\t|]", line)]
+
+
+def _is_identity(cell: str) -> bool:
+    return bool(_UUID.fullmatch(cell)) or cell in _SILENT[1:]
+
+
+def split_table(text: str) -> dict[str, str]:
+    """Each host's CSV, from a table with a column of hosts. With no header, that is the first."""
+    header: list[str] = []
+    rows = defaultdict(list)
+    column: int | None = 0
+    for line in text.split("\n"):
+        if "<" in line or len(cells := _cells(line)) < 2:
+            continue
+        if "clusteruuid" in (keys := list(map(_key, cells))):
+            header, column = [line], next((keys.index(k) for k in _HOST_COLUMNS if k in keys), None)
+        elif header and column is not None and any(cells[column : column + 1]):
+            rows[cells[column]].append(line)
+        elif not header and _is_identity(cells[1].lower()) and not _is_identity(cells[0].lower()):
+            rows[cells[0]].append(",".join(cells[1:]))
+    # Numbers are the indexes of one host's GPUs.
+    return {host: "\n".join(header + own) for host, own in rows.items() if not host.isdecimal()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -93,29 +94,45 @@ def _in_region(query: Query, region: Region, tenancy: str, signer: Any) -> Itera
 
     def fetch(domain: str, token: str) -> tuple[Any, str | None]:
         asked = {"limit": query.page(100, most=1000)} | ({"page": token} if token else {})
-        reply = compute.list_compute_hosts(tenancy, availability_domain=domain, **asked)
-        return reply.data.items or [], reply.next_page
+        reply = compute.list_compute_hosts(
+            tenancy, availability_domain=domain, compute_host_in_subtree=True, **asked
+        )
+        return _listed(getattr(reply.data, "items", None)), reply.next_page
 
     hosts = [
         host
-        for domain in identity.list_availability_domains(tenancy).data
+        for domain in _listed(identity.list_availability_domains(tenancy).data)
         for host in all_pages(partial(fetch, domain.name))
         if host.instance_id and region.wants(host.instance_id)
     ]
+    if not query.sub_domains:
+        yield from map(_instance, hosts)
+        return
     pool = ThreadPoolExecutor(_AT_ONCE)
     try:
-        yield from pool.map(partial(_instance, compute), hosts)
+        yield from pool.map(partial(_with_sub_domain, compute), hosts)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _instance(compute: Any, host: Any) -> Instance:
+def _listed(items: Any) -> list[Any]:
+    """The SDK turns a reply that it cannot decode into nothing, which would end a list early."""
+    if not isinstance(items, list):
+        raise UpstreamFailure("OCI gave a reply that holds no list")
+    return items
+
+
+def _instance(host: Any) -> Instance:
     tiers = (host.local_block_id, host.network_block_id, host.hpc_island_id)
     if not all(tiers):
         return Instance(host.instance_id, host.instance_id)
-    domain = host.gpu_memory_fabric_id or ""
-    rack = domain and _rack(compute, host.id)
-    return Instance(host.instance_id, host.instance_id, tiers, domain, rack and f"{domain}.{rack}")
+    return Instance(host.instance_id, host.instance_id, tiers, host.gpu_memory_fabric_id or "")
+
+
+def _with_sub_domain(compute: Any, host: Any) -> Instance:
+    instance = _instance(host)
+    rack = instance.domain and _rack(compute, host.id)
+    return replace(instance, sub_domain=rack and f"{instance.domain}.{rack}")
 
 
 def _rack(compute: Any, host_id: str) -> str:

@@ -14,7 +14,7 @@ _TIERS = ("customerLocalBlock", "customerNetworkBlock", "customerHPCIslandId")
 
 def read_metadata(query: Query) -> Fabric:
     if not (wanted := query.wanted):
-        raise BadParameters("oci-imds needs the names of the nodes to visit")
+        raise BadParameters("oci-imds needs the nodes to visit; name them with --nodes")
     answers = ask_hosts("oci", query.params, set(wanted.values()), "/opc/v2/host/rdmaTopologyData")
     instances = []
     for id_, name in wanted.items():

@@ -8,6 +8,7 @@ from rackwise.discovery.errors import UpstreamFailure
 Item = TypeVar("Item")
 
 MAX_PAGES = 100_000
+RETRY_WAITS = (0.5, 1, 2, 4)  # seconds between the attempts at one page
 
 
 def all_pages(fetch: Callable[[str], tuple[Iterable[Item], str | None]]) -> Iterator[Item]:

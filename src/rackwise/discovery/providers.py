@@ -45,7 +45,7 @@ PROVIDERS = {
     "nscale": Provider("nscale:read", "http"),
     "lambdai": Provider("lambdai:read", "http"),
     "netq": Provider("netq:read", "http"),
-    "infiniband": Provider("infiniband:read_saved", knows_nodes=True, reads_files=True),
+    "infiniband": Provider("infiniband:read", knows_nodes=True, reads_files=True),
     "infiniband-bm": Provider("infiniband:read_hosts"),
     "infiniband-k8s": Provider("kubernetes:read_infiniband", "kube"),
     "nvidia-smi": Provider("nvidia_smi:read", reads_files=True),
@@ -75,10 +75,11 @@ def discover(
     *,
     page_size: int | None = None,
     models: Path | None = None,
+    sub_domains: bool = True,
 ) -> Fabric:
     """Ask a provider about the nodes in `regions`, or with none about all that it can see."""
     settings, secrets = Settings(params or {}), Settings(credentials or {}, "credential")
-    query = Query(name, settings, secrets, tuple(regions), page_size, models)
+    query = Query(name, settings, secrets, tuple(regions), page_size, models, sub_domains)
     trim = settings.integer("trimTiers", 0, most=2)
     racks_reader = _racks_reader(query)
     fabric = _load(provider_named(name))(query).only(query.wanted).trimmed(trim)

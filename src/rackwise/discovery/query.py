@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -97,8 +98,9 @@ class Query:
     regions: tuple[Region, ...] = ()
     page_size: int | None = None
     models: Path | None = None  # a folder of model files, searched before the bundled ones
+    sub_domains: bool = True  # false spares a provider the calls that only find them
 
-    @property
+    @cached_property
     def wanted(self) -> dict[str, str] | None:
         """Node names by instance ID over all regions, or None if every node is wanted."""
         if not self.regions or any(region.instances is None for region in self.regions):
@@ -113,7 +115,7 @@ class Query:
     def cloud_regions(self) -> tuple[Region, ...]:
         """The regions to call a cloud for. Their names end up in addresses, so they are checked."""
         if not self.regions:
-            raise BadParameters(f"{self.provider} needs a region, or nodes to find it from")
+            raise BadParameters(f"{self.provider} needs a region; give --region or --nodes")
         for region in self.regions:
             if not re.fullmatch(r"[\w-]{1,100}", region.name, re.ASCII):
                 raise BadParameters(

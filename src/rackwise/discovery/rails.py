@@ -37,13 +37,33 @@ def find_rails(cabling: Cabling) -> Rails:
         if port.host and port.switch in leaves:
             links[port.host][port.switch] += 1
     secondary = _on_lesser_networks(cabling, links)
+    groups, shared = _group_leaves(links, secondary)
+    if alike := _on_same_adapters(cabling, shared):
+        secondary |= alike
+        groups, shared = _group_leaves(links, secondary)
+    return Rails(groups, links, leaves, secondary | shared)
+
+
+def _group_leaves(links: Links, left_out: set[str]) -> tuple[list[RailGroup], set[str]]:
     hosts_on: dict[str, set[str]] = defaultdict(set)
     for host, own in links.items():
-        for leaf in own.keys() - secondary:
+        for leaf in own.keys() - left_out:
             hosts_on[leaf].add(host)
-    home = _homes(_similar_leaves(hosts_on), hosts_on, links)
-    groups, shared = _groups(home, hosts_on)
-    return Rails(groups, links, leaves, secondary | shared)
+    return _groups(_homes(_similar_leaves(hosts_on), hosts_on, links), hosts_on)
+
+
+def _on_same_adapters(cabling: Cabling, shared: set[str]) -> set[str]:
+    """An adapter that often leads to leaves across racks is for storage, and so are its leaves."""
+    ports = [port for port in cabling.ports if port.host] if shared else []
+    total = Counter(port.adapter for port in ports)
+    across = Counter(port.adapter for port in ports if port.switch in shared)
+    storage = {adapter for adapter in across if 4 * across[adapter] > total[adapter]}
+    if 2 * sum(total[adapter] for adapter in storage) >= len(ports):
+        return set()
+    balance: Counter[str] = Counter()
+    for port in ports:
+        balance[port.switch] += 1 if port.adapter in storage else -1
+    return set(+balance)
 
 
 def _leaves(cabling: Cabling) -> set[str]:

@@ -13,9 +13,7 @@ MAX_BYTES = 512 * 2**20  # ibnetdiscover prints about 80 MiB for 20,000 nodes on
 
 def saved_outputs(query: Query) -> Iterator[tuple[Path, str]]:
     """Each file with its text. A folder stands for the files in it."""
-    if not (names := query.params.texts("input")):
-        raise BadParameters(f"{query.provider} reads saved output; name it with --input")
-    for path in map(Path, names):
+    for path in map(Path, query.params.texts("input")):
         try:
             for file in _files_in(path) if path.is_dir() else [path]:
                 yield file, read_text(file, limit=MAX_BYTES)

@@ -1,10 +1,11 @@
 """From cabling to a tree: rail leaves become one leaf, and parallel switches one switch."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
 from rackwise.discovery.cabling import Cabling, components
 from rackwise.discovery.fabric import Fabric, Instance, about_nodes
+from rackwise.discovery.host_names import NamingScheme
 from rackwise.discovery.query import Query
 from rackwise.discovery.rails import RailGroup, Rails, find_rails, usual
 from rackwise.model.errors import Finding
@@ -23,21 +24,41 @@ def to_fabric(cabling: Cabling, query: Query) -> Fabric:
     full = usual(
         rails.cables(host, group) for group in rails.groups for host in group.hosts & names
     )
-    compute = [group for group in rails.groups if not _is_service(group, rails, full)]
+    service = _service_hosts(cabling, rails, full)
+    compute = [group for group in rails.groups if not group.hosts <= service] or rails.groups
+    if query.wanted:  # whoever is asked for, and sits among compute nodes, is one of them
+        service -= names & {host for group in compute for host in group.hosts}
     paths = _paths(cabling, rails, compute)
     path_of = {host: paths[group.id] for group in rails.groups for host in group.hosts}
     for host in _straddlers(rails, compute, full):
         del path_of[host]
+    no_gpus = set() if query.wanted else service
     return Fabric(
-        tuple(Instance(id_, name, path_of.get(name, ())) for id_, name in wanted.items()),
+        tuple(
+            Instance(id_, name, path_of.get(name, ()), gpus=0 if name in no_gpus else None)
+            for id_, name in wanted.items()
+        ),
         rails={group.id: tuple(sorted(group.leaves)) for group in compute},
-        findings=tuple(_findings(cabling, rails, compute, full, names & path_of.keys())),
+        findings=(
+            *_cable_faults(rails, compute, full, (names & path_of.keys()) - service),
+            *about_nodes(
+                names & service, "taken for storage or management, with few rails", "note"
+            ),
+            *_left_out(cabling, rails),
+        ),
     )
 
 
-def _is_service(group: RailGroup, rails: Rails, full: int) -> bool:
-    """Storage and management hosts have one or two cables where compute nodes have more."""
-    return max(rails.cables(host, group) for host in group.hosts) <= min(2, full / 2)
+def _service_hosts(cabling: Cabling, rails: Rails, full: int) -> set[str]:
+    """Storage and management hosts have one or two cables where compute nodes have more.
+
+    So has a compute node whose links are down, and only its name tells it from them.
+    """
+    cables = dict(Counter(port.host for port in cabling.ports if port.host))
+    cables |= {host: rails.cables(host, group) for group in rails.groups for host in group.hosts}
+    few = {host for host, count in cables.items() if count <= min(2, full / 2)}
+    scheme = NamingScheme(cables.keys() - few if few else ())
+    return {host for host in few if not scheme.fits(host)}
 
 
 def _straddlers(rails: Rails, compute: list[RailGroup], full: int) -> list[str]:
@@ -119,8 +140,8 @@ def _with_common_tops(paths: dict[str, Path], cabling: Cabling) -> dict[str, Pat
     return {id_: (*p, mesh_of[p[-1]]) if p[-1] in mesh_of else p for id_, p in paths.items()}
 
 
-def _findings(
-    cabling: Cabling, rails: Rails, compute: list[RailGroup], full: int, names: set[str]
+def _cable_faults(
+    rails: Rails, compute: list[RailGroup], full: int, names: set[str]
 ) -> Iterator[Finding]:
     rail_leaves = {leaf for group in compute for leaf in group.leaves}
     short: dict[tuple[int, int], list[str]] = defaultdict(list)
@@ -135,8 +156,9 @@ def _findings(
     for (cables, expected), hosts in sorted(short.items()):
         yield from about_nodes(hosts, f"with only {cables} of {expected} rail links up")
     yield from about_nodes(crossed, "with a cable to another rack's leaf")
-    service = names.difference(*(group.hosts for group in compute))
-    yield from about_nodes(service, "with too few rails to be compute nodes", "note")
+
+
+def _left_out(cabling: Cabling, rails: Rails) -> Iterator[Finding]:
     if rails.secondary:
         leaves = cabling.describe(rails.secondary)
         yield Finding("note", f"leaves left out as a storage or management network: {leaves}")

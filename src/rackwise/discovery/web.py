@@ -11,12 +11,11 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from rackwise.discovery.errors import BadParameters, LoginRefused, UpstreamFailure
+from rackwise.discovery.paging import RETRY_WAITS
 from rackwise.discovery.query import Settings
 
 Shape = TypeVar("Shape")
 
-ATTEMPTS = 5
-FIRST_WAIT = 0.5
 MAX_WAIT = 300
 RETRIED = frozenset({408, 429, 500, 502, 503, 504})
 
@@ -24,8 +23,8 @@ RETRIED = frozenset({408, 429, 500, 502, 503, 504})
 class Service:
     """Errors give the address and the status, but never the reply: it may echo a credential."""
 
-    def __init__(self, client: httpx.Client, base: str, attempts: int) -> None:
-        self._client, self._base, self._attempts = client, base, attempts
+    def __init__(self, client: httpx.Client, base: str, patient: bool) -> None:
+        self._client, self._base, self._patient = client, base, patient
 
     def text(self, method: str, path: str, **options: Any) -> str:
         return self._call(method, path, options).text
@@ -42,8 +41,8 @@ class Service:
 
     def _call(self, method: str, path: str, options: dict[str, Any]) -> httpx.Response:
         url = self._base + path
-        for attempt in range(1, self._attempts + 1):
-            wait = FIRST_WAIT * 2 ** (attempt - 1)
+        for usual_wait in (*RETRY_WAITS, None):
+            asked_wait = ""
             try:
                 response = self._client.request(method, url, **options)
             except (httpx.LocalProtocolError, httpx.InvalidURL, UnicodeError):
@@ -57,17 +56,19 @@ class Service:
                 if "CERTIFICATE_VERIFY_FAILED" in cause:
                     cause += "; give the authority's certificate as the parameter 'caFile'"
                     break
+                if not self._patient:
+                    break
             else:
                 if response.is_success:
                     return response
                 cause = f"HTTP {response.status_code}"
                 if response.status_code in (401, 403):
                     raise LoginRefused(f"{method} {url}: {cause}; check the credentials")
-                if response.status_code not in RETRIED:
+                if response.status_code not in (RETRIED if self._patient else {429}):
                     break
-                wait = _retry_after(response.headers.get("Retry-After", ""), wait)
-            if attempt < self._attempts:
-                time.sleep(wait)
+                asked_wait = response.headers.get("Retry-After", "")
+            if usual_wait:
+                time.sleep(_retry_after(asked_wait, usual_wait))
         raise UpstreamFailure(f"{method} {url} failed: {cause}")
 
 
@@ -86,11 +87,14 @@ def _retry_after(header: str, default: float) -> float:
 
 @contextmanager
 def service(
-    base: str, params: Settings, *, attempts: int = ATTEMPTS, proxied: bool = True
+    base: str, params: Settings, *, patient: bool = True, proxied: bool = True
 ) -> Iterator[Service]:
-    """Redirects are not followed, so credentials reach no other address."""
+    """Redirects are not followed, so credentials reach no other address.
+
+    Unless `patient`, a call is repeated only when it was throttled.
+    """
     with httpx.Client(verify=_trust(params), timeout=60, trust_env=proxied) as client:
-        yield Service(client, base, attempts)
+        yield Service(client, base, patient)
 
 
 def _trust(params: Settings) -> ssl.SSLContext:

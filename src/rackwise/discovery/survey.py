@@ -1,0 +1,79 @@
+"""One discovery as an admin asks for it: the fabric from one source, perhaps racks from another."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from rackwise.discovery.errors import BadParameters
+from rackwise.discovery.fabric import Fabric
+from rackwise.discovery.identity import identify_hosts
+from rackwise.discovery.providers import discover, gaps, provider_named
+from rackwise.discovery.query import Region
+from rackwise.formats.text import read_text
+from rackwise.formats.yaml_files import line_of, parse_yaml
+from rackwise.model.errors import suggest
+
+PARAMS = (
+    *("trimTiers", "accelerator", "ignoreSwitches", "ignoreAdapters", "modelFileName"),
+    *("nodeSelector", "fabricLabels", "project_id", "projectId", "nvlinkMachineTypes"),
+    *("url", "apiUrl", "radarApiUrl", "instanceApiUrl", "endpointUrl", "metadataUrl", "caFile"),
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    provider: str
+    files: Sequence[Path] = ()
+
+    def __post_init__(self) -> None:
+        if not provider_named(self.provider).reads_files and self.files:
+            raise BadParameters(
+                f"{self.provider} reads no saved output; use infiniband or nvidia-smi, "
+                "or leave the file out"
+            )
+
+
+@dataclass(frozen=True, repr=False)
+class Survey:
+    params: Mapping[str, Any]
+    credentials: Mapping[str, Any]
+    nodes: Sequence[str] = ()  # each is asked for its instance ID and region
+    regions: Sequence[Region] = ()
+
+    def __post_init__(self) -> None:
+        """A server must ignore unknown keys, but on a command line they are mistakes."""
+        known = {name.lower() for name in PARAMS}
+        if unknown := [key for key in self.params if key.lower() not in known]:
+            raise BadParameters(
+                f"unknown parameter {unknown[0]!r} (secrets go in --credentials); "
+                f"{suggest(unknown[0], PARAMS)}"
+            )
+
+    def fabric(self, source: Source, racks: Source | None = None) -> Fabric:
+        fabric = self._ask(source)
+        if racks and fabric.instances:
+            names = [instance.name for instance in fabric.instances]
+            # A file may know nodes that the fabric has lost, and they must be named too.
+            nodes = self.nodes if racks.files else names
+            fabric = fabric.with_racks_of(replace(self, nodes=nodes, regions=())._ask(racks))
+        return gaps(fabric)
+
+    def _ask(self, source: Source) -> Fabric:
+        params, regions = dict(self.params), self.regions
+        if source.files:
+            params["input"] = list(map(str, source.files))
+        if self.nodes:
+            regions = identify_hosts(source.provider, params, self.credentials, self.nodes)
+        return discover(source.provider, params, self.credentials, regions, sub_domains=False)
+
+
+def read_instances(path: Path) -> dict[str, str]:
+    """Node names by instance ID."""
+    names = parse_yaml(read_text(path), str(path), as_text=True)
+    table = names if isinstance(names, dict) else {}
+    odd = [id_ for id_, name in table.items() if not (id_ and name and isinstance(name, str))]
+    if odd or not table:
+        line = line_of(names, odd[:1])
+        raise BadParameters(f"{path}:{line}: write lines of the form `INSTANCE ID: NODE NAME`")
+    return dict(table)

@@ -1,0 +1,128 @@
+"""Providers that visit hosts, with the real pdsh and curl. A host is a folder on this machine."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from rackwise.discovery.errors import BadParameters, LocalFailure
+from rackwise.discovery.identity import broker_annotations, identify_hosts
+from rackwise.discovery.providers import discover
+from rackwise.discovery.query import Region
+from tests.discovery import smi
+from tests.discovery.fabrics import as_output, hosts_of, rail_fabric
+from tests.discovery.loopback import serving
+from tests.lab.packages import apt_install
+from tests.support import need_root
+
+pytestmark = [pytest.mark.lab, pytest.mark.usefixtures("offline")]
+
+COMMANDS = {
+    "ssh": """while [ "${1#-}" != "$1" ]; do [ "$1" = -l ] && shift; shift; done
+cd "$HOME/$1" || exit 255
+shift; CURL_HOME=$PWD exec sh -c "$*" """,
+    "sudo": 'exec "$@"',
+    "nvidia-smi": "cat smi",
+    "ibnetdiscover": 'echo >>"$HOME/sweeps"; cat fabric',
+}
+
+
+@pytest.fixture
+def host(monkeypatch, tmp_path):
+    if missing := [tool for tool in ("pdsh", "curl") if not shutil.which(tool)]:
+        need_root("pdsh")
+        with monkeypatch.context() as unrestricted:
+            unrestricted.delenv("no_proxy")
+            unrestricted.delenv("NO_PROXY")
+            apt_install(missing)
+    (tmp_path / "bin").mkdir()
+    for name, script in COMMANDS.items():
+        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+
+    def host(name, **files):
+        (tmp_path / name).mkdir()
+        for file, text in (files | {".curlrc": f'user-agent = "{name}"\n'}).items():
+            (tmp_path / name / file).write_text(text)
+
+    return host
+
+
+def local(*names):
+    return [Region("local", {name: name for name in names})]
+
+
+def test_one_sweep_serves_a_fabric_and_one_bad_host_costs_only_itself(host, cli, tmp_path):
+    cables = rail_fabric(2, 3)
+    for name in hosts_of(cables)[1:]:
+        host(name, fabric=as_output(cables), smi=smi.xml(smi.uuid(int(name[1]))))
+    options = "--nodes", "r[1-2]n[01-03]", "--racks-provider", "nvidia-smi", "--json"
+    done = cli("topology", "discover", "--provider", "infiniband-bm", *options)
+    assert list(done.json["racks"].values()) == ["r1n[02-03]", "r2n[01-03]"]
+    assert "1 node with no usable answer from nvidia-smi: r1n01" in done.err
+    assert (tmp_path / "sweeps").read_text().count("\n") <= 2
+
+
+def test_hosts_with_a_domain_are_told_apart(host):
+    names = "n1.hall.example", "n2.hall.example"
+    for rack, name in enumerate(names, 1):
+        host(name, smi=smi.xml(smi.uuid(rack)))
+    fabric = discover("nvidia-smi", regions=local(*names))
+    assert [i.domain for i in fabric.instances] == [f"{smi.uuid(rack)}.1" for rack in (1, 2)]
+
+
+@pytest.mark.parametrize("provider", ["infiniband-bm", "nvidia-smi"])
+def test_failing_everywhere_is_an_error_and_not_an_empty_cluster(host, provider):
+    host("n1")
+    with pytest.raises(LocalFailure, match=r"No such file|can't cd"):
+        discover(provider, regions=local("n1", "n2"))
+
+
+def test_only_host_names_reach_pdsh(host):
+    with pytest.raises(BadParameters, match="not a host name"):
+        discover("nvidia-smi", regions=local("n1 n2"))
+
+
+def metadata(call):
+    name, headers = call.headers["User-Agent"].partition("/")[0], call.headers
+    if call.method == "PUT":
+        return 200, "token" + headers["X-aws-ec2-metadata-token-ttl-seconds"]
+    allowed = {
+        "latest": headers["X-aws-ec2-metadata-token"] == "token60",
+        "computeMetadata": headers["Metadata-Flavor"] == "Google",
+        "opc": headers["Authorization"] == "Bearer Oracle",
+        "v1": headers["Metadata"] == "true",
+    }
+    places = {"customerLocalBlock": f"leaf-{name}", "customerGpuMemoryFabric": f"nvl-{name}"}
+    places |= {"customerNetworkBlock": "spine", "customerHPCIslandId": "core"}
+    answers = {
+        "instance-id": f"id-{name}",
+        "id": f"id-{name}",
+        "region": "north",
+        "zone": "projects/1/zones/north",
+        "instance-data": json.dumps({"id": f"id-{name}", "region": "north"}, indent=1),
+        "rdmaTopologyData": json.dumps(places, indent=1),
+    }
+    steps = call.path.split("/")
+    return (200, answers[steps[-1]]) if allowed[steps[1]] else (401, "")
+
+
+@pytest.mark.parametrize("cloud", ["aws", "gcp", "oci", "nebius"])
+def test_hosts_and_the_broker_learn_their_instances(host, cloud):
+    host("n1")
+    with serving(metadata) as url:
+        regions = identify_hosts(cloud, {"metadataUrl": url}, None, ["n1", "down"])
+        own = broker_annotations(cloud, {"metadataUrl": url}, "n1")
+    assert regions == (Region("north", {"id-n1": "n1", "unidentified-down": "down"}),)
+    assert own == {"instance": "id-python-httpx", "region": "north"}
+
+
+def test_oci_hosts_tell_their_own_places(host):
+    host("n1")
+    with serving(metadata) as url:
+        fabric = discover("oci-imds", {"metadataUrl": url}, None, local("n1", "down"))
+    first = fabric.instances[0]
+    assert (first.tiers, first.domain) == (("leaf-n1", "spine", "core"), "nvl-n1")
+    assert fabric.unplaced == ("down",)

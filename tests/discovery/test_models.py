@@ -1,0 +1,61 @@
+import pytest
+
+from rackwise.discovery.errors import BadParameters, UpstreamFailure
+from rackwise.discovery.fabric import Fabric, Instance
+from rackwise.discovery.providers import PROVIDERS, discover
+
+
+@pytest.mark.parametrize("provider", ["test", *(name for name in PROVIDERS if "-sim" in name)])
+@pytest.mark.parametrize(
+    ("model", "groups"),
+    [("four-racks.yaml", (0, 0, 1, 1)), ("two-units.yaml", (0,) * 8 + (1,) * 8)],
+)
+def test_every_simulated_cloud_reads_our_models(provider, model, groups):
+    cluster = discover(provider, {"modelFileName": model}).to_cluster()
+    assert (cluster.rack_size, cluster.tiers[0]) == (18, groups)
+
+
+@pytest.mark.parametrize(("trim", "tiers"), [(0, 3), (1, 2), ("2", 1)])
+def test_tiers_are_trimmed_from_the_top(trim, tiers):
+    fabric = discover("aws-sim", {"modelFileName": "four-racks.yaml", "TRIMTIERS": trim})
+    assert fabric.instances[0].tiers == ("leaf01", "group1", "core")[:tiers]
+
+
+def test_a_model_name_stays_inside_its_folder(tmp_path):
+    (tmp_path / "outside.yaml").write_text("blocks: [{nodes: [n1]}]\n")
+    with pytest.raises(BadParameters, match="no model file"):
+        discover("test", {"modelFileName": "../outside.yaml"}, models=tmp_path / "models")
+
+
+MISTAKES = {
+    "blocks:\n- nodes: [n1]\n- nodes: [n1]\n": ":3: node 'n1' is listed twice",
+    "blocks:\n- nodes: []\n": ":2: the block has no nodes",
+    "blocks:\n- {nodes: [n1], switch: s}\n": ":2: unknown switch",
+    "switches:\n  a: {switches: [c]}\n  b: {switches: [c]}\nblocks: []\n": ":3: .* under both",
+    "switches:\n  a: {switches: [b]}\n  b: {switches: [a]}\nblocks: []\n": ":2: .* cycle",
+    "switches:\n  a:\nblocks: []\n": ":2: switch 'a' is empty",
+    "blocks:\n- nodes: ['n[1-9999][1-9999]']\n": ":2: .* over 1,000,000 names",
+}
+
+
+@pytest.mark.parametrize(("text", "message"), MISTAKES.items())
+def test_a_mistake_names_its_line(tmp_path, text, message):
+    (tmp_path / "model.yaml").write_text(text)
+    with pytest.raises(BadParameters, match=message):
+        discover("test", {"input": str(tmp_path / "model.yaml")})
+
+
+def test_a_switch_with_two_parents_is_refused():
+    fabric = Fabric((Instance("1", "a", ("leaf", "one")), Instance("2", "b", ("leaf", "other"))))
+    with pytest.raises(UpstreamFailure, match="must be a tree"):
+        fabric.check()
+
+
+def test_ids_become_distinct_names_that_slurm_can_read():
+    domains = ["a b", "a/b", "a-b-2", "a\nb"]
+    cluster = Fabric(
+        tuple(Instance(d, f"n{n}", domain=d) for n, d in enumerate(domains))
+    ).to_cluster()
+    names = {rack.name for rack in cluster.racks}
+    assert len(names) == 4
+    assert all(name.replace("-", "").isalnum() for name in names)
