@@ -115,7 +115,8 @@ def run(
         hardware, jobs, spec=workload, load=load, down_share=down_share, failure_rate=failure_rate,
         faults=faults, fault_servers=fault_servers, seed=seed, options=options,
     )  # fmt: skip
-    done = wait_for(partial(replay, scenario, policies), len(scenario.workload), "jobs")
+    work = partial(replay, scenario, policies, synthetic=not trace)
+    done = wait_for(work, len(scenario.workload), "jobs")
 
     from rackwise.views.report import report_page
 

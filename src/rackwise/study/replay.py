@@ -12,9 +12,9 @@ from rackwise.study.results import Metrics
 from rackwise.study.scenario import Scenario
 from rackwise.study.simulation import Progress, Result, simulate_all
 
-# Seeds alone move these figures by about this much, so one run cannot rank closer policies.
-CLOSE_SHARE = 0.005
-CLOSE_WAIT = 0.1  # of the shorter wait
+# One run does not rank policies that are closer than this: another seed could swap them.
+_CLOSE_SHARE = 0.005
+_CLOSE_WAIT = 0.1  # of the shorter wait
 _CLOSE_SECONDS = 30
 _CLOSE_WHOLE = 0.01
 
@@ -24,6 +24,7 @@ class Replay:
     scenario: Scenario
     results: Mapping[str, Result]
     rankings: Sequence[Ranking] = ()  # with the placement penalty halved, as asked, and doubled
+    synthetic: bool = False  # the jobs were generated
 
     @cached_property
     def metrics(self) -> dict[str, Metrics]:
@@ -58,7 +59,7 @@ class Replay:
         whole = max(metrics[n].nvlink_whole or 0 for n in names)
         names = [n for n in names if (metrics[n].nvlink_whole or 0) >= whole - _CLOSE_WHOLE]
         least = min(map(self.cost, names))
-        margin = CLOSE_SHARE if self.saturated else max(_CLOSE_SECONDS, CLOSE_WAIT * least)
+        margin = _CLOSE_SHARE if self.saturated else max(_CLOSE_SECONDS, _CLOSE_WAIT * least)
         names = [n for n in names if self.cost(n) <= least + margin]
         return sorted(names, key=lambda n: (round(metrics[n].spread or 0, 2), self.cost(n)))
 
@@ -87,7 +88,11 @@ def distinct(policies: Sequence[Policy]) -> list[Policy]:
 
 
 def replay(
-    scenario: Scenario, policies: Sequence[Policy], progress: Progress | None = None
+    scenario: Scenario,
+    policies: Sequence[Policy],
+    progress: Progress | None = None,
+    *,
+    synthetic: bool = False,
 ) -> Replay:
     slowdown = scenario.options.slowdown
     scales = (slowdown / 2, slowdown, slowdown * 2) if slowdown else (slowdown,)
@@ -100,7 +105,7 @@ def replay(
 
     runs = {scale: run(turn) for turn, scale in enumerate(scales)}
     rankings = [_ranking(scale, results) for scale, results in runs.items() if slowdown]
-    return Replay(scenario, runs[slowdown], rankings)
+    return Replay(scenario, runs[slowdown], rankings, synthetic)
 
 
 def _ranking(slowdown: float, results: Mapping[str, Result]) -> Ranking:

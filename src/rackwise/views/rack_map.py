@@ -32,15 +32,16 @@ def rack_map(replay: Replay) -> alt.TopLevelMixin:
     ]
     y = alt.Y("rack:Q", title="Rack").scale(domain=[len(sizes) + 0.5, 0.5], nice=False, zero=False)
     scale = alt.Scale(domain=list(legend), range=list(legend.values()))
+    ticks = np.unique(np.linspace(1, len(sizes), 4).round()).tolist()
     base = alt.Chart()
     image = base.mark_image(aspect=False, smooth=False).encode(
-        x, y.axis(grid=False, tickCount=5, tickMinStep=1, format="d"),
+        x, y.axis(grid=False, values=ticks, format="d"),
         alt.X2("end:Q"), alt.Y2("last:Q"), alt.Url("url:N"),
     )  # fmt: skip
     key = base.mark_square(size=0, opacity=1).encode(
         alt.Color("key:N", scale=scale, title="Free nodes in the rack").legend(symbolSize=160)
     )
-    width = charts.WIDTH // 2 - 30 if len(rows) > 1 else charts.WIDTH - 20
+    width = charts.WIDTH // 2 - 15 if len(rows) > 1 else charts.WIDTH - 20
     return (
         alt.layer(image, key, data=charts.data(rows))
         .properties(width=width, height=int(np.clip(14 * len(sizes), 60, 278)))

@@ -1,13 +1,13 @@
 """What one simulation shows, in sentences that the terminal, the JSON and the report share."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 import numpy as np
 
 from rackwise.model.policy import Policy, Rule
 from rackwise.model.wording import count, duration, listing, percent
 from rackwise.study.replay import Replay, never_started
+from rackwise.study.results import Metrics
 from rackwise.views.comparison import PREDICTION, ranking_verdict, ratio
 from rackwise.views.terminal import printable
 
@@ -31,70 +31,66 @@ def subject(replay: Replay) -> str:
     cluster, workload = replay.scenario.cluster, replay.scenario.workload
     racks = f" in {count(len(cluster.racks), 'rack')}" if cluster.racks else ""
     gpus = count(sum(node.gpus for node in cluster.nodes), "GPU")
+    source = f"the synthetic {workload.name} mix" if replay.synthetic else workload.name
     span = duration(float(np.ptp(workload.submit)))
     return printable(
         f"{cluster.name}: {gpus} on {count(len(cluster.nodes), 'node')}{racks}. "
-        f"{count(len(workload), 'job')} of {workload.name}, submitted over {span}."
+        f"{count(len(workload), 'job')} over {span}, from {source}."
     )
 
 
 def verdict(replay: Replay) -> list[str]:
     """A headline, then the sentences that back it."""
-    best = replay.leaders[0]
-    mine = replay.metrics[best]
+    best, metrics = replay.leaders[0], replay.metrics
+    mine = metrics[best]
     if mine.wait_mean is None:
         return ["No job can start on this cluster"]
-    aware = [name for name, result in replay.results.items() if result.policy.placer != "flat"]
-    opening = f"{best} comes out ahead:" if len(aware) > 1 else f"Under {best},"
-    if len(aware) > 1 and len(replay.leaders) > 1:
-        first, second = (ratio(replay.metrics[name].spread) for name in replay.leaders[:2])
-        opening = opening if first != second else f"{listing(replay.leaders)} are level:"
+    rivals = [n for n, r in replay.results.items() if r.policy.placer != "flat" and n != best]
+    level = [n for n in replay.leaders if ratio(metrics[n].spread) == ratio(mine.spread)]
+    opening = f"{best} is the best balance" if rivals else f"Under {best}"
+    if len(level) > 1:
+        opening = f"{listing(level)} are level"
+    said = [f"{opening}: {_finding(replay, best)}{_locality(mine)}"]
+    if (bound := replay.bound) and bound != best:
+        said.append(f"Ignoring topology ({bound}) {_against(replay, bound, best)}.")
+    return said + [f"{name} {_against(replay, name, best)}." for name in rivals]
+
+
+def _finding(replay: Replay, name: str) -> str:
+    metrics = replay.metrics[name]
     if not replay.saturated:
-        finding = f"jobs wait {duration(mine.wait_mean)} on average"
-    elif replay.scenario.options.slowdown:
-        finding = f"modelled goodput is {percent(mine.goodput)}"
-    else:
-        finding = f"{percent(mine.occupancy)} of the GPUs are in use"
-    return [f"{opening} {finding}", *_reasons(replay, best, aware)]
+        return f"a mean wait of {duration(metrics.wait_mean)}"
+    if replay.scenario.options.slowdown:
+        return f"{percent(metrics.goodput)} modelled goodput"
+    return f"{percent(metrics.occupancy)} of GPUs in use"
 
 
-def _reasons(replay: Replay, best: str, aware: list[str]) -> Iterator[str]:
-    metrics, mine = replay.metrics, replay.metrics[best]
-    bound = replay.bound if replay.bound != best else None
-    if bound:
-        yield f"Against ignoring topology ({bound}), {best} {_gap(replay, best, bound)}."
-    if mine.nvlink_whole is not None:
-        against = f", against {percent(metrics[bound].nvlink_whole)} under {bound}" if bound else ""
-        yield f"It runs {percent(mine.nvlink_whole)} of GPU-hours with NVLink groups whole{against}."
-    for name in aware:
-        if name != best:
-            yield f"{name} {_difference(replay, name, best)}."
+def _locality(metrics: Metrics) -> str:
+    whole = metrics.nvlink_whole
+    return "" if whole is None else f", {percent(whole)} of the work NVLink-whole"
 
 
-def _gap(replay: Replay, name: str, other: str) -> str:
-    mine, theirs = replay.metrics[name], replay.metrics[other]
-    if not replay.saturated:
-        return f"has a mean wait of {duration(mine.wait_mean)} against {duration(theirs.wait_mean)}"
-    gain = replay.cost(other) - replay.cost(name)
-    measure = "modelled goodput" if replay.scenario.options.slowdown else "occupancy"
-    if abs(gain) < 0.0005:
-        return f"has the same {measure}"
-    return f"has {100 * abs(gain):.1f} points {'more' if gain > 0 else 'less'} {measure}"
-
-
-def _difference(replay: Replay, name: str, best: str) -> str:
-    """Why a policy is not the first."""
+def _against(replay: Replay, name: str, best: str) -> str:
+    """A policy's result, and why it is not the first choice."""
     mine, theirs = replay.metrics[name], replay.metrics[best]
-    facts = [_gap(replay, name, best)]
-    if name in replay.leaders:
-        facts = [f"is too close to {best} to rank by {'occupancy' if replay.saturated else 'wait'}"]
+    if mine.wait_mean is None:
+        return "starts no job"
+    flaws = []
     if (more := never_started(mine) - never_started(theirs)) > 0:
-        facts += [f"leaves {count(more, 'more job')} unable to start"]
+        flaws.append(f"{count(more, 'more job')} cannot start")
     if (theirs.nvlink_whole or 0) - (mine.nvlink_whole or 0) >= 0.005:
-        facts += [f"runs only {percent(mine.nvlink_whole)} NVLink-whole"]
-    if ratio(mine.spread) != ratio(theirs.spread) and name in replay.leaders:
-        facts += [f"spreads large jobs wider ({ratio(mine.spread)} against {ratio(theirs.spread)})"]
-    return ", and ".join(facts)
+        flaws.append(f"only {percent(mine.nvlink_whole)} of the work is NVLink-whole")
+    elif mine.spread and theirs.spread and mine.spread > 1.05 * theirs.spread:
+        flaws.append(f"large jobs spread {mine.spread / theirs.spread - 1:.0%} wider")
+    close, gain = name in replay.leaders, replay.cost(best) - replay.cost(name)
+    result = f"gives {_finding(replay, name)}"
+    if close:
+        result += ", too close to call from one run"
+    elif replay.saturated and abs(gain) >= 0.0005:
+        result += f", {100 * abs(gain):.1f} points {'more' if gain > 0 else 'less'}"
+    return (
+        f"{result}, {'but' if close or gain > 0 else 'and'} {listing(flaws)}" if flaws else result
+    )
 
 
 def cautions(replay: Replay) -> list[str]:

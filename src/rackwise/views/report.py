@@ -19,6 +19,11 @@ _TERMS = {
     "spread": "the groups of racks that a large job touches, over the fewest possible; 1 is best",
     "fragmentation": "the share of free nodes in pieces too small for these jobs",
 }
+_CHOICE = (
+    "The verdict takes the policies that start the most jobs and keep the most work NVLink-whole. "
+    "It ranks them by occupancy, or by goodput with --slowdown, or below saturation by mean wait. "
+    "Where that is close, the least spread wins."
+)
 
 
 def report_page(replay: Replay) -> str:
@@ -126,7 +131,7 @@ def _ceiling(replay: Replay) -> Html:
     return section(
         "The ceiling",
         paragraph(
-            "Segments of 16 fill at most 16 of a rack's 18 nodes, and none once three are down. "
+            "In a rack of 18, segments of 16 leave 2 nodes over, and do not fit once 3 are down. "
             "The ceiling is the occupancy that such arithmetic allows for this mix of work in the "
             "long run, however good the scheduler. Small jobs that run ahead of their turn can "
             "lift a short run above it."
@@ -172,6 +177,6 @@ def _method(replay: Replay) -> Html:
         for name, result in replay.results.items()
     )
     return page.join(
-        section("The policies", page.bullets(policies)),
+        section("The policies", page.bullets(policies), note(_CHOICE)),
         section("How this was simulated", page.bullets(replay_words.inputs(replay))),
     )

@@ -1,6 +1,7 @@
 """The charts of a simulation's report."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import altair as alt
 import numpy as np
@@ -16,14 +17,14 @@ _MOST_LABELLED_BARS = 25
 _UNITS = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
 
 
-def unit_for(seconds: float) -> tuple[str, int]:
+def _unit_for(seconds: float) -> tuple[str, int]:
     return next(((u, size) for u, size in _UNITS.items() if seconds >= 3 * size), ("seconds", 1))
 
 
 def clock(replay: Replay) -> tuple[Floats, alt.X]:
     """The sampled moments in a unit that suits them, and their axis."""
     times = next(iter(replay.results.values())).timeline.times
-    unit, size = unit_for(times[-1] - times[0])
+    unit, size = _unit_for(times[-1] - times[0])
     moments = (times - times[0]) / size
     axis = alt.X("time:Q", title=f"{unit.capitalize()} since the first submission")
     return moments, axis.scale(domain=[0, float(moments[-1])], nice=False).axis(
@@ -34,7 +35,7 @@ def clock(replay: Replay) -> tuple[Floats, alt.X]:
 def over_time(replay: Replay) -> alt.TopLevelMixin:
     moments, x = clock(replay)
     names, timeline = list(replay.results), next(iter(replay.results.values())).timeline
-    rows = [
+    rows: list[dict[str, Any]] = [
         {"policy": name, "time": time, "occupancy": occupancy, "waiting": waiting}
         for name, result in replay.results.items()
         for time, occupancy, waiting in zip(
@@ -44,6 +45,9 @@ def over_time(replay: Replay) -> alt.TopLevelMixin:
     ]
     warm_up = float(np.interp(replay.metrics[names[0]].window_start, timeline.times, moments))
     lowest = min(row["occupancy"] for row in rows if row["time"] >= min(warm_up, rows[-1]["time"]))
+    floor = min(0.9, np.floor(lowest * 10) / 10)
+    for row in rows:  # the cluster starts empty, far below the part that matters
+        row["occupancy"] = row["occupancy"] if row["occupancy"] >= floor else None
     shade = (
         alt.Chart(charts.data([{"time": 0, "end": warm_up}]))
         .mark_rect(color="#eceff3")
@@ -54,11 +58,10 @@ def over_time(replay: Replay) -> alt.TopLevelMixin:
         .mark_line(strokeWidth=1.7)
         .encode(x, charts.colour_by("policy", names), charts.dash_by("policy", names))
     )
-    floor = min(0.9, np.floor(lowest * 10) / 10)
     occupancy = alt.Y("occupancy:Q", title="GPUs in use").axis(format="%", tickCount=5)
-    waiting = alt.Y("waiting:Q", title="Jobs waiting").axis(tickCount=3)
+    waiting = alt.Y("waiting:Q", title="Jobs waiting").axis(tickCount=3, format="~s")
     return alt.vconcat(
-        (shade + lines.encode(occupancy.scale(domain=[floor, 1], clamp=True))).properties(
+        (shade + lines.encode(occupancy.scale(domain=[floor, 1]))).properties(
             width=charts.WIDTH - 20, height=200
         ),
         (shade + lines.encode(waiting)).properties(width=charts.WIDTH - 20, height=90),
@@ -74,7 +77,7 @@ def waits(replay: Replay) -> alt.TopLevelMixin:
         name: {size: w.mean for size, w in by_size.items() if w.mean is not None}
         for name, by_size in waits_by_size(replay).items()
     }
-    unit, size = unit_for(max(max(by_size.values(), default=0) for by_size in means.values()))
+    unit, size = _unit_for(max(max(by_size.values(), default=0) for by_size in means.values()))
     bars = [
         {"policy": name, "group": label, "value": mean / size, "label": duration(mean)}
         for name, by_size in means.items()
@@ -136,9 +139,11 @@ def positions(replay: Replay) -> alt.TopLevelMixin:
             alt.Y("size:N", title=None).scale(domain=sizes),
             alt.Color("share:Q", title="Share of that size's node-hours")
             .scale(type="threshold", domain=steps, range=shades[: len(steps) + 1])
-            .legend(format=".0%", gradientLength=260, titleLimit=300),
+            .legend(
+                type="symbol", symbolType="square", symbolSize=160, format=".0%", titleLimit=300
+            ),
         )
-        .properties(width=charts.WIDTH // 2 - 50, height=22 * len(sizes))
+        .properties(width=charts.WIDTH // 2 - 35, height=22 * len(sizes))
         .facet(alt.Facet("policy:N", sort=list(replay.results), title=None), columns=2)
         .resolve_axis(x="independent")
     )
