@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -101,7 +102,7 @@ def simulated_waits(
 
 def _joined(first: Workload, second: Workload) -> Workload:
     columns = [f.name for f in fields(first) if isinstance(getattr(first, f.name), np.ndarray)]
-    joined = {
+    joined: dict[str, Any] = {
         name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in columns
     }
     return replace(first, **joined)

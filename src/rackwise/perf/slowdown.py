@@ -32,7 +32,8 @@ def stretch_factors(
     need = max(1, min(need, nodes, _system(system).rack_size))
     whole = _whole_seconds(system, profile, need, max(1, round(nodes / need)), groups)
     seconds = np.array([whole, whole + _split_seconds(system, profile, need)])
-    return np.maximum(1.0, seconds / seconds[0, min(max(1, fewest), groups) - 1])
+    best = float(whole[min(max(1, fewest), groups) - 1])
+    return np.maximum(1.0, seconds / best)
 
 
 @lru_cache(maxsize=4096)

@@ -66,7 +66,8 @@ def read_system_file(path: Path) -> System:
             raise error(f"unknown constant {name!r}; {suggest(name, constants)}", "constants", name)
         if name in SHARES and value > 1:
             raise error(f"{name} is a share; write a number up to 1", "constants", name)
-    return System(**values | {"constants": Constants(**constants | stated.constants)})
+    values["constants"] = Constants(**constants | stated.constants)
+    return System(**values)
 
 
 def dump_system(system: System) -> str:
