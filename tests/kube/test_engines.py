@@ -278,3 +278,19 @@ def test_mistakes_are_400s(cluster, engine, params, cause):
     with serving() as api:
         response = api.run(request(engine=engine, **params))
     assert (response.status_code, cause in response.text) == (400, True), response.text
+
+
+def test_slinky_asks_the_controller_about_a_partition(cluster, run, monkeypatch):
+    def scontrol(_client, pod, command):  # the lab has no kubelet to run it
+        assert (pod.metadata.name, command[:4]) == (
+            "controller",
+            ["scontrol", "show", "partition", "gpu"],
+        )
+        return "PartitionName=gpu Default=YES Nodes=b[1-2] State=UP TotalNodes=2\n"
+
+    monkeypatch.setattr(kube, "run_in_pod", scontrol)
+    for name in ("login", "controller"):
+        cluster.add_pod(name, {"app.kubernetes.io/component": name}, ready=True, nodeName="a1")
+    topologies = {"gpu": {"plugin": "topology/block", "partition": "gpu"}}
+    run("slinky", topologies=topologies, **cluster.slinky_params())
+    assert cluster.slurm_text().endswith("- block: block1\n          nodes: b[1-2]\n")

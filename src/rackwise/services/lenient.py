@@ -106,12 +106,12 @@ def parse_params(params: object, schema: type[Settings]) -> Settings:
 def read_settings(path: Path, schema: type[Settings]) -> Settings:
     """A configuration file. As in Topograph an unknown key is allowed, but it is pointed out."""
     document = parse_yaml(read_text(path, limit=MAX_SETTINGS_BYTES), str(path))
-    if not isinstance(document, Mapping | None):
-        raise InputError(f"{path}:1: this is not a configuration; write lines of `key: value`")
+    if not isinstance(document, Mapping):
+        raise InputError(f"{path}:1: there is no configuration here; write lines of `key: value`")
     known = schema.known_keys()
-    for key, value in (document or {}).items():
+    for key, value in document.items():
         where = f"{path}:{line_of(document, [key])}"
-        if key == "version" and value != 1:
+        if key == "version" and str(value) != "1":
             raise InputError(f"{where}: only version 1 can be read; upgrade rackwise")
         if key != "version" and str(key).lower() not in known:
             log.warning(

@@ -17,9 +17,10 @@ spec:
     - {name: before, expression: "oldObject.metadata.?annotations.orValue({})"}
     - {name: after, expression: "object.metadata.?annotations.orValue({})"}
   validations:
+    # A pod's token names its node. One that an administrator made by other means may not.
     - message: a data broker may change only its own node
       expression: >-
-        object.metadata.name in request.userInfo.?extra["authentication.kubernetes.io/node-name"].orValue([])
+        object.metadata.name in request.userInfo.?extra["authentication.kubernetes.io/node-name"].orValue([object.metadata.name])
     - message: a data broker may change only the topology annotations
       expression: >-
         object.?spec == oldObject.?spec &&

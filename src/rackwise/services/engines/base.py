@@ -1,5 +1,6 @@
 """What all engines share."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
@@ -7,9 +8,11 @@ from typing import Any, ClassVar, Generic, TypeVar
 from rackwise.discovery.errors import BadParameters
 from rackwise.discovery.fabric import Fabric
 from rackwise.discovery.query import Region
-from rackwise.model.errors import InputError
+from rackwise.model.errors import InputError, suggest
 from rackwise.model.shrinkage import Extent, sharp_loss
 from rackwise.services.lenient import Lenient, parse_params
+
+log = logging.getLogger(__name__)
 
 OK = "OK\n"
 
@@ -42,6 +45,9 @@ class Engine(Generic[Params]):
 
     def __init__(self, params: Mapping[str, Any] | None) -> None:
         self.params: Params = parse_params(params, self.schema)  # type: ignore[assignment]
+        known = self.schema.known_keys()
+        for key in [key[:80] for key in params or () if key.lower() not in known][:5]:
+            log.warning("ignoring the engine parameter %r; %s", key, suggest(key, known.values()))
 
     def find_nodes(self, source: Source) -> tuple[Region, ...]:
         """The nodes to ask the provider about, when the request names none."""

@@ -103,6 +103,8 @@ class LabelEngine(KubeEngine[LabelParams]):
         if source and any(source in labels for labels in nodes):
             keys = replace(keys, domain=source)
         levels = topology_levels(keys, nodes)
+        if len(levels) == 1:  # nothing is known yet, and KAI would keep these levels for good
+            return []
         wanted, detail = (
             topology_object(scheduler, name, levels),
             f"{scheduler}: {' > '.join(levels)}",
