@@ -30,6 +30,11 @@ def test_a_file_from_windows(tmp_path, encoding):
     assert load_policy(tmp_path / "p.yaml") == load_policy(SAMPLE)
 
 
+def test_keywords_in_any_letter_case():
+    policy = parse_policy("placer: Compact\nrules: [{align_gpus: 8, align: ROUND}]", "p.yaml")
+    assert (policy.placer, policy.rules[0].align) == ("compact", "round")
+
+
 def test_a_policy_with_no_name_is_named_after_its_file():
     assert parse_policy("version: 1", "/etc/=our site (new).yaml").name == "our-site-new"
 

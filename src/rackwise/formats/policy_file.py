@@ -3,11 +3,11 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from rackwise.formats.text import read_text
 from rackwise.formats.yaml_files import Schema, line_of, parse_yaml, validate
@@ -28,18 +28,20 @@ def _known(version: int) -> int:
 
 
 Version = Annotated[int, AfterValidator(_known)]
+ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 Size = Annotated[int, Field(ge=1, le=1_000_000, strict=True)]
 
 
 class _RuleEntry(Schema):
-    min_nodes: Size = 1
+    min_nodes: ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
+Size = 1
     max_nodes: Size | None = None
     segment: Annotated[int, Field(ge=0, le=10_000, strict=True)] | None = None
     consolidate: bool = False
     spread: bool = False
     exclusive_topo: bool = False
     align_gpus: Size | None = None
-    align: Literal["suggest", "round", "refuse"] = "suggest"
+    align: Annotated[Literal["suggest", "round", "refuse"], ANY_CASE] = "suggest"
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
@@ -50,15 +52,15 @@ class _RuleEntry(Schema):
         return self
 
     def to_rule(self) -> Rule:
-        return Rule(**self.model_dump() | {"segment": self.segment or None})
+        return replace(Rule(**self.model_dump()), segment=self.segment or None)
 
 
 class _PolicyFile(Schema):
     version: Version = VERSION
     name: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
-    placer: PlacerName = "block"
+    placer: Annotated[PlacerName, ANY_CASE] = "block"
     block_sizes: tuple[Size, ...] = ()
-    keep_need: Literal["assumed", "stated", "none"] = "assumed"
+    keep_need: Annotated[Literal["assumed", "stated", "none"], ANY_CASE] = "assumed"
     forbid_segments: tuple[Size, ...] = ()
     rules: tuple[_RuleEntry, ...] = ()
 
@@ -149,7 +151,8 @@ def policy_document(policy: Policy) -> dict[str, Any]:
 
 def dump_policy(policy: Policy) -> str:
     """The file's text, with one line a rule, so that a diff shows which rule changed."""
-    document = policy_document(policy) | {"name": json.dumps(policy.name)}
+    document = policy_document(policy)
+    document["name"] = json.dumps(policy.name)
     rules = document.pop("rules")
     lines = [f"{key}: {value}" for key, value in document.items() if value != []]
     lines += ["rules:"] * bool(rules)

@@ -2,13 +2,12 @@
 
 from collections.abc import Collection
 from itertools import product
-from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from rackwise.formats.policy_file import Version
+from rackwise.formats.policy_file import ANY_CASE, Version
 from rackwise.formats.text import read_text
 from rackwise.formats.yaml_files import Schema, parse_yaml, validate
 from rackwise.model.errors import InputError
@@ -42,7 +41,7 @@ class SweepFile(Schema):
     failure_rates: Axis[Annotated[float, Field(ge=0, le=400)] | None] = Field(default=[None])
     slowdowns: Axis[Annotated[float, Field(ge=0, le=100)]] = Field(default=[0.0])
     seeds: Axis[Annotated[int, Field(ge=0, lt=2**63)]] = Field(default=[1, 2, 3, 4, 5])
-    backfill: Literal["slurm", "easy", "none"] = "slurm"
+    backfill: Annotated[Literal["slurm", "easy", "none"], ANY_CASE] = "slurm"
     backfill_depth: Annotated[int, Field(ge=1, le=10**6)] | None = None
 
     @field_validator("seeds", mode="before")
@@ -69,8 +68,9 @@ class SweepFile(Schema):
                 "down_shares and failure_rates pair a zero with a value above zero, which cannot "
                 "be; give only one of the two keys, or drop the zero"
             )
-        axes = (self.policies, self.loads, self.down_shares, self.failure_rates, self.slowdowns)
-        if (runs := prod(map(len, axes)) * len(self.seeds)) > MAX_RUNS:
+        settings = len(self.loads) * len(self.down_shares) * len(self.failure_rates)
+        runs = settings * len(self.slowdowns) * len(self.seeds) * len(self.policies)
+        if runs > MAX_RUNS:
             raise ValueError(f"{runs:,} runs are over the limit of {MAX_RUNS:,}; split the sweep")
         return self
 

@@ -96,7 +96,7 @@ def plan_capacity(
 
 def _nodes_up(rack_size: int, down_share: float) -> NDArray[np.float64]:
     """The chances that 0, 1, 2... of a rack's nodes work: a binomial distribution."""
-    return np.polynomial.polynomial.polypow([down_share, 1 - down_share], rack_size)
+    return np.polynomial.polynomial.polypow([down_share, 1 - down_share], rack_size).astype(float)
 
 
 def usable_share(segment: int, down_share: float, rack_size: int) -> float:

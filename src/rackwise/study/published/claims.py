@@ -97,7 +97,7 @@ def _adds_utilisation(parts: Sequence[Part]) -> Claim:
         [
             "Occupancy, with the better of block and block-rules against the worse of flat and "
             f"tree: {listing([f'{jobs} {gain:+.1%}' for jobs, gain in measured.items()])}.",
-            "Goodput, which is a prediction and so has no part in this verdict, on the default mix: "
+            "Goodput, a prediction and so no part of this verdict, on the default mix: "
             f"{listing([f'{gain:+.1%} at penalty x{x:g}' for x, gain in modelled.items()])}.",
         ],
     )
