@@ -99,8 +99,8 @@ def cautions(replay: Replay) -> list[str]:
     if not replay.saturated:
         load = percent(max(metrics.offered_load for metrics in replay.metrics.values()))
         said.append(
-            f"The cluster is below saturation, at a load of {load}. Occupancy then only repeats "
-            "the load under every policy, and proves nothing: compare waits, or add --load 1.1."
+            f"The cluster is below saturation, at a load of {load}. Occupancy then follows the "
+            "load rather than the policy, and proves nothing: compare waits, or add --load 1.1."
         )
     alike = defaultdict(list)
     for name, metrics in replay.metrics.items():

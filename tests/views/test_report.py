@@ -1,0 +1,111 @@
+"""The verdict's rules, and the report in real Chromium."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rackwise.formats.presets import preset
+from rackwise.formats.workload_file import load_spec
+from rackwise.model.policy import BUILT_IN_POLICIES
+from rackwise.model.workload import Workload
+from rackwise.study.replay import replay, usual_policies
+from rackwise.study.results import Options
+from rackwise.study.scenario import build_scenario
+from rackwise.views.replay_words import verdict
+from rackwise.views.report import report_page
+from tests.lab.browser import browser_page
+
+HOSTILE = "<img src=x onerror=alert(1)>"
+SECTIONS = [
+    "Occupancy over time", "Waits by job size", "Fragmentation", "Racks over time",
+    "Positions in a rack", "The ceiling", "Goodput (modelled)", "Jobs that never start",
+    "The policies", "How this was simulated", "What is not modelled",
+]  # fmt: skip
+
+
+def replayed(cluster, jobs, policies=(), **options):
+    cluster = preset(cluster)
+    scenario = build_scenario(cluster, jobs, options=Options("easy", **options))
+    return replay(scenario, [BUILT_IN_POLICIES[p] for p in policies] or usual_policies(cluster))
+
+
+@pytest.fixture(scope="module")
+def busy():
+    spec = load_spec().model_copy(update={"jobs": 600, "days": 2, "load": 1.5})
+    jobs = build_scenario(preset("gb200:16"), spec=spec).workload
+    jobs = replace(jobs, name=HOSTILE, recorded_wait=np.full(len(jobs), 60.0))
+    return replayed("gb200:16", jobs, slowdown=1)
+
+
+VERDICTS = {  # changes to block, block-rules and compact, which are otherwise alike
+    "compact is the best balance: 95.0% of GPUs": ({}, {}, {"occupancy": 0.95}),
+    "block is the best balance: 90.0% of GPUs":   ({"spread": 1.5}, {"occupancy": 0.903}, {}),
+    "block, block-rules and compact are level":   ({}, {}, {}),
+    "block and compact are level":                ({}, {"occupancy": 1, "nvlink_whole": 0.5}, {}),
+    "block and block-rules are level":            ({}, {}, {"never_started": {"refused": 1}}),
+}  # fmt: skip
+
+
+def with_metrics(original, changes, **alike):
+    alike = {"occupancy": 0.9, "nvlink_whole": 1, "spread": 2, "never_started": {}} | alike
+    results = {
+        name: replace(result, metrics=replace(result.metrics, **alike | change))
+        for (name, result), change in zip(original.results.items(), changes, strict=True)
+    }
+    scenario = replace(original.scenario, options=Options())
+    return replace(original, scenario=scenario, results=results)
+
+
+@pytest.mark.parametrize(("headline", "changes"), VERDICTS.items(), ids=list(VERDICTS))
+def test_the_verdict(busy, headline, changes):
+    changed = with_metrics(busy, [{"occupancy": 1}, *changes], saturated=True)
+    assert verdict(changed)[0].startswith(headline)
+
+
+def test_below_saturation_waits_decide(busy):
+    changes = [{}, {"occupancy": 0.99}, {"wait_mean": 600}, {}]
+    changed = with_metrics(busy, changes, saturated=False, wait_mean=1200)
+    assert verdict(changed)[0].startswith("block-rules is the best balance: a mean wait of 10 min")
+
+
+ODD = {  # the cluster, the jobs, the policies, and the charts that have something to show
+    "no racks":        ("flat:8", Workload.of([0, 50], runtime=99, nodes=8), ["flat", "block"], 2),
+    "racks of 1 node": ("hgx:700", Workload.of([0, 50], runtime=99, nodes=8), ["block"], 3),
+    "one job":         ("gb200:1", Workload.of([0], runtime=99, nodes=2), ["tree"], 3),
+    "no job can run":  ("gb200:1", Workload.of([0, 50], runtime=99, nodes=19), [], 0),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("cluster", "jobs", "policies", "charts"), ODD.values(), ids=list(ODD))
+def test_odd_runs_still_get_a_report(cluster, jobs, policies, charts):
+    html = report_page(replayed(cluster, jobs, policies))
+    assert html.count("<svg") == charts
+    assert not any(word in html for word in (">NaN", "nan%", "undefined", "None%"))
+
+
+@pytest.mark.lab
+def test_the_report_in_a_browser(busy, tmp_path):
+    (path := tmp_path / "report.html").write_text(report_page(busy), encoding="utf-8")
+    with browser_page() as page:
+        page.goto(path.as_uri())
+        assert page.locator("h2").all_inner_texts() == [verdict(busy)[0], *SECTIONS]
+        assert HOSTILE in page.inner_text(".subtitle")
+        assert page.locator("img, script").count() == 0
+        text = page.inner_text("main")
+        assert all(words in text for words in ("Fair-share", "penalty x0.5", "prediction"))
+        assert "recorded (real)" in page.locator("figure").nth(1).text_content()
+        assert all(figure.bounding_box()["height"] > 150 for figure in page.locator("svg").all())
+
+        # Each map decodes to a pixel for each rack and moment.
+        decode = """images => Promise.all(images.map(async element => {
+            const image = new Image(); image.src = element.href.baseVal; await image.decode();
+            return [image.naturalHeight, image.naturalWidth] }))"""
+        moments = len(busy.results["flat"].timeline.times)
+        assert page.eval_on_selector_all("svg image", decode) == [[16, moments]] * 4
+
+        assert not page.get_by_text("95th percentile", exact=True).is_visible()
+        page.click("summary")
+        assert page.get_by_text("95th percentile", exact=True).is_visible()
+        page.set_viewport_size({"width": 390, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
