@@ -33,8 +33,7 @@ Size = Annotated[int, Field(ge=1, le=1_000_000, strict=True)]
 
 
 class _RuleEntry(Schema):
-    min_nodes: ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
-Size = 1
+    min_nodes: Size = 1
     max_nodes: Size | None = None
     segment: Annotated[int, Field(ge=0, le=10_000, strict=True)] | None = None
     consolidate: bool = False
