@@ -50,7 +50,7 @@ def outcomes(**better):
     ("claim", "better", "before", "after"),
     [
         (NEAR, {"flat": {"occupancy": 0.85}}, "holds", "does not hold"),
-        (ADDS, {"block": {"occupancy": 0.95, "goodput": 0.95}}, "does not hold", "holds"),
+        (ADDS, {"block_rules": {"occupancy": 0.95, "goodput": 0.95}}, "does not hold", "holds"),
         (SUB_RACK, {"blocks_36": {"occupancy": 0.82}}, "does not hold", "holds in part"),
         (ROUNDING, {"round_8": {"occupancy": 0.82}}, "does not hold", "holds in part"),
         (CONSOLIDATE, {"consolidate": {"spread": 1, "wait_large": 900}}, "does not hold", "holds"),

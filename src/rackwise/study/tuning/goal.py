@@ -117,7 +117,7 @@ class Effort:
     budget
         Seconds for the search and the check together, after the simulator is compiled.
     trials
-        The most policies to try.
+        The most policies for the search to propose.
     hold_out
         The share of the jobs, the latest, that the search never sees.
     workers
