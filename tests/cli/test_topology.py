@@ -8,6 +8,7 @@ from rackwise.formats.snapshot_file import dump_snapshot
 from rackwise.model.request import Request
 from rackwise.model.snapshot import Job, Snapshot
 from tests.formats.slurm_verdicts import BLOCKS, TREE, YAML, block, tree, write, yaml
+from tests.support import ROOT
 
 
 def test_show(cli):
@@ -24,7 +25,9 @@ def test_show(cli):
 
 
 def test_show_says_what_it_assumes_and_what_is_left_over(cli, tmp_path):
-    text = cli("topology", "show", write(tree(TREE.replace("8]", "7]")), tmp_path)).out
+    shown = cli("topology", "show", write(tree(TREE.replace("8]", "7]")), tmp_path))
+    text = shown.out
+    assert "topology check" in shown.err
     assert "each leaf switch is taken to be a rack" in text
     assert "In no rack: n8" in text
 
@@ -117,3 +120,9 @@ def test_export_refusals(cli, arguments, words):
     done = cli("topology", "export", *arguments.split())
     assert (done.code, done.out) == (2, "")
     assert words in done.err
+
+
+def test_the_example_folder_is_clean(cli):
+    shown = cli("topology", "show", ROOT / "examples" / "slurm")
+    assert "16 racks of 18, in 2 groups" in shown.out
+    assert shown.err == ""

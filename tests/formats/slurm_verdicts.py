@@ -40,6 +40,8 @@ def write(files, folder):
 
 # Name: files, the line at fault, words of the finding.
 STOPS = {
+    "a repeated list": (yaml(YAML + "    blocks:\n    - {block: c}"), 6, "line 3"),
+    "a repeated map": (yaml(YAML + "  block: {block_sizes: [4]}"), 6, "line 2"),
     "a smaller second size": (block(BLOCKS + "BlockSizes=4,2"), 3, "2 is illegal after 4"),
     "three times the base": (block(BLOCKS + "BlockSizes=4,12"), 3, "try 8 or 16"),
     "an include by pattern": (block("Include r*.conf") | {"racks.conf": BLOCKS}, 1, "takes no *"),
@@ -65,7 +67,7 @@ STOPS = {
     "its own child": (tree(LEAVES + "SwitchName=c Switches=a,c"), 3, "cycle"),
     "an unknown child": (tree(LEAVES + "SwitchName=c Switches=a,x"), 3, "child x"),
     "both kinds of child": (tree(LEAVES + "SwitchName=c Switches=a Nodes=n1"), 3, "both"),
-    "a long switch name": (tree(f"SwitchName={'a' * 64} Nodes=n[1-8]"), 1, "shorten"),
+    "a long switch name": (tree(f"SwitchName={'a' * 65} Nodes=n[1-8]"), 1, "shorten"),
     "a partition's topology": (conf("PartitionName=q Nodes=ALL Topology=z"), 3, "topology 'z'"),
     "a partition's nodes": (conf("PartitionName=q Nodes=x1"), 3, "names x1"),
     "a repeated partition": (conf("PartitionName=p Nodes=n1"), 3, "also on line 2"),
@@ -78,7 +80,6 @@ STOPS = {
     "a misspelt node key": (conf("NodeName=m1 Wieght=2"), 3, "'Weight'"),
     "a set named as a node": (conf("NodeSet=n1 Nodes=n2"), 3, "rename"),
     "a set of unknown nodes": (conf("NodeSet=s Nodes=x1\nPartitionName=q Nodes=s"), 4, "x1"),
-    "no nodes": ({"slurm.conf": "PartitionName=p\n"}, 1, "no nodes"),
     "no kind": (yaml("- topology: t"), 1, "no kind"),
     "flat is false": (yaml("- {topology: t, flat: false}"), 1, "no kind"),
     "two kinds": (yaml(YAML + "  flat: true"), 1, "block and flat"),
@@ -94,6 +95,11 @@ STOPS = {
     "UTF-16": (yaml(YAML.encode("utf-16")), 1, "UTF-16"),
 }
 SILENT = {
+    "a repeated single value": (yaml(YAML.replace("8]'", "6]', nodes: 'n[5-8]'")), 5, "only the last"),
+    "an empty name": (yaml(YAML.replace("block: a", "block: ")), 4, "empty name"),
+    "a word for true": (yaml("- {topology: f, flat: maybe, cluster_default: maybe}"), 1, "true to Slurm"),
+    "a stray letter in a range": (block(BLOCKS.replace("5-", "5s-")), 2, "zero padding"),
+    "no nodes": ({"slurm.conf": "PartitionName=p\n"}, 1, "no nodes"),
     "a node in two blocks": (block(BLOCKS + "BlockName=c Nodes=n4"), 3, "a (line 1) and c"),
     "a node twice in one": (block(BLOCKS.replace("4]", "4],n1")), 1, "n1 twice"),
     "a node in none": (block(BLOCKS.replace("8]", "7]")), 1, "n8 (1 node) is in no block"),
@@ -119,6 +125,7 @@ SILENT = {
     "settings twice": (conf("SchedulerParameters=defer\nSchedulerParameters=bf_continue"), 4, "twice"),
 }  # fmt: skip
 CLEAN = {
+    "the longest switch name": tree(f"SwitchName={'a' * 64} Nodes=n[1-8]"),
     "blocks": block(BLOCKS),
     "a tree": tree(TREE),
     "YAML": yaml(YAML),

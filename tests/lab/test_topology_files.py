@@ -67,7 +67,7 @@ def test_slurm_reads_what_we_write_as_we_do(cli, tmp_path, arguments):
         shown = lab.run("scontrol", "show", "topology").stdout
     ours = cli("topology", "show", folder, "--json").json
     units = ours["blocks"] or {name: s["nodes"] for name, s in ours["switches"].items()}
-    theirs = re.findall(r"^(?:Block|Switch)Name=(\S+) .*Nodes=(\S*)", shown, re.MULTILINE)
+    theirs = re.findall(r"^(?:Block|Switch)Name=(\S+)(?: .*Nodes=(\S*))?", shown, re.MULTILINE)
     assert [(name, set(expand_hosts(hosts)) - {"(null)"}) for name, hosts in theirs] == [
         (name, set(expand_hosts(hosts))) for name, hosts in units.items()
     ]

@@ -26,7 +26,8 @@ def run(
     ----------
     to
         yaml (topology.yaml), conf (topology.conf), block or tree (a topology.conf of that kind),
-        cluster (our own file), json (a graph), svg or png (a picture).
+        cluster (our own file), json (a graph), kai or kueue (a Kubernetes Topology object),
+        svg or png (a picture).
     out
         The file to write, instead of standard output.
     block_sizes

@@ -1,5 +1,9 @@
+from pathlib import Path
+
 from rackwise.cli.common import ClusterSource, Json, TopologyName, print_json
+from rackwise.slurm.drift import check_source
 from rackwise.slurm.sources import open_cluster
+from rackwise.views.terminal import warn
 from rackwise.views.topology import show_topology, topology_json
 
 
@@ -10,3 +14,6 @@ def run(cluster: ClusterSource, *, topology: TopologyName = None, json: Json = F
         print_json(topology_json(opened))
     else:
         show_topology(opened)
+    on_disk = Path(cluster).is_dir() or Path(cluster).is_file()  # a pipe cannot be read again
+    if on_disk and not check_source(cluster).clean:
+        warn("It has mistakes, which `rackwise topology check` names.")

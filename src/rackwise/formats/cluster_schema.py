@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, create_model, field_validator
 
-from rackwise.formats.yaml_files import Schema
+from rackwise.formats.yaml_files import ANY_CASE, Schema
 from rackwise.model.settings import SchedulerSettings
 
 VERSION = 1
@@ -36,7 +36,7 @@ class SwitchEntry(Schema):
 
 class _Topology(Schema):
     name: str = "default"
-    kind: Literal["block", "tree", "flat"]
+    kind: Annotated[Literal["block", "tree", "flat"], ANY_CASE]
     block_sizes: list[int] = Field(default_factory=list)
     blocks: dict[str, Hosts] | None = None  # None is the racks
     switches: dict[str, SwitchEntry] | None = None  # None is the fabric

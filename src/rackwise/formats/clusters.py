@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rackwise.formats.drafts import Log, SourceFile
 from rackwise.formats.presets import PRESETS, preset
-from rackwise.formats.slurm_folder import Configuration, read_file, read_folder
+from rackwise.formats.slurm_folder import NO_NODES, Configuration, read_file, read_folder
 from rackwise.formats.text import decode
 from rackwise.formats.topology_rules import to_topology
 from rackwise.formats.topology_yaml import read_topology_yaml
@@ -65,6 +65,8 @@ def from_configuration(found: Configuration, path: Path, placing: str | None = N
     known, conf = found.known_nodes, found.conf
     drafts = [draft for draft in found.drafts if draft.kind in MODELLED_KINDS]
     topologies = [to_topology(draft, known) for draft in drafts] or [Topology("flat")]
+    if conf and known == set():
+        raise InputError(f"{conf.file}:1: {NO_NODES}")
     nodes = dict(conf.nodes) if conf else {}
     if known is None:
         named = {node for draft in drafts for unit in draft.units for node in unit.nodes}

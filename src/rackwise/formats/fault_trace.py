@@ -1,6 +1,7 @@
 """Fault traces in the InfiniteHBD layout: a JSON list of events, with times in days."""
 
 import json
+import re
 from collections import defaultdict, deque
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,6 +64,8 @@ def _event(event: Any, where: str) -> tuple[float, bool, str, str]:
     if not isinstance(event, dict) or not {"node_id", "event_time", "event_type"} <= set(event):
         raise InputError(f"{where} lacks a key; give it node_id, event_time and event_type")
     days, kind = event["event_time"], str(event["event_type"]).lower()
+    if isinstance(days, str) and re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,20})?", days):
+        days = float(days)
     if not isinstance(days, int | float) or not 0 <= days <= MAX_DAYS:
         raise InputError(f"{where} has event_time {days!r:.40}; give days, from 0 to {MAX_DAYS:,}")
     if kind not in _EVENTS:

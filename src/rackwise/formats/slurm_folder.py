@@ -13,6 +13,7 @@ from rackwise.formats.topology_rules import check_topology, to_topology
 from rackwise.formats.topology_yaml import read_topology_yaml
 from rackwise.model.errors import InputError, suggest
 
+NO_NODES = "no nodes are defined; add NodeName lines"
 _FLAT_PLUGINS = ("topology/flat", "topology/default", "topology/none")
 _PLUGINS = (*(f"topology/{kind}" for kind in GRAMMAR), *_FLAT_PLUGINS)
 _CONF_LINE = re.compile(r"^[ \t]*+(\w++[ \t]*+=|include[ \t])", re.MULTILINE | re.IGNORECASE)
@@ -67,7 +68,7 @@ def _read(main: SourceFile | None, topology: SourceFile | None, log: Log) -> Con
         topology = _topology_beside(main.path, conf, log)
     found = Configuration(conf, _read_topology(topology, conf, log) if topology else [])
     if conf and not conf.nodes and not conf.has_dynamic_nodes:
-        log.fatal(Place(conf.file, 1), "no nodes are defined; add NodeName lines")
+        log.warn(Place(conf.file, 1), NO_NODES)
     known = found.known_nodes
     if not log.unreadable:  # or these would only echo the first mistake
         for draft in found.drafts:

@@ -8,7 +8,7 @@ from rackwise.model.hostlist import brief_hosts
 from rackwise.model.layout import block_size_problem
 from rackwise.model.topology import Block, Switch, Topology
 
-MAX_SWITCH_NAME = 63
+MAX_SWITCH_NAME = 64
 MAX_TREE_HEIGHT = 32
 
 

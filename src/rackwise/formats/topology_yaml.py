@@ -25,6 +25,8 @@ def read_topology_yaml(text: str, file: str, log: Log) -> list[Draft]:
         return []
     for line in document.alias_lines:
         log.add("error", Place(file, line), "Slurm takes no YAML aliases; write the value out")
+    for line, cause in document.repeats:
+        log.warn(Place(file, line), f"{cause}, as Slurm takes only the last")
     if line := document.next_document_line or 0:
         log.warn(Place(file, line), "Slurm ignores this second document; remove the --- above it")
     if not document.root:
@@ -41,7 +43,7 @@ class _Reader:
         for table in self._tables(root, Place(self.file, 1), "topology"):
             if draft := self._topology(table):
                 drafts.append(draft)
-                if is_yes(self._text(table, "cluster_default")):
+                if _is_true(self._text(table, "cluster_default")):
                     defaults.append(draft)
         for extra in defaults[1:]:
             cause = f"{extra.name} and {defaults[0].name} are both cluster_default"
@@ -55,8 +57,10 @@ class _Reader:
         self._check_keys(table, ("topology", "cluster_default", *KINDS))
         place, name = self._place(table), self._text(table, "topology")
         default = self._text(table, "cluster_default")
-        if not is_yes(default) and default.lower() not in ("", "false", "no", "n", "off", "0"):
-            cause = f"cluster_default is {default[:40]!r}; write true or false"
+        if _is_true(default) and not is_yes(default):
+            cause = (
+                f"cluster_default is {default[:40]!r}, which is true to Slurm; write true or false"
+            )
             self.log.warn(self._place(table, "cluster_default"), cause)
         kinds = [kind for kind in KINDS if _is_set(kind, table.get(kind))]
         kinds = kinds or [kind for kind in _LISTS if kind in table][:1]
@@ -88,8 +92,10 @@ class _Reader:
     def _unit(self, table: Map, noun: str) -> Unit:
         place, nodes_place = self._place(table), self._place(table, "nodes")
         name = self._text(table, noun)
-        if not name:
+        if noun not in table:
             self.log.fatal(place, f"a {noun} has no name; add '{noun}: NAME' or remove a stray '-'")
+        elif not name:
+            self.log.warn(place, f"a {noun} has an empty name; write one after '{noun}:'")
         nodes = self.log.hosts(self._text(table, "nodes"), nodes_place)
         children = self._text(table, "children") if noun == "switch" else ""
         if nodes and children:
@@ -134,7 +140,11 @@ class _Reader:
         return Place(self.file, table.lines.get(key, table.line))
 
 
+def _is_true(text: str) -> bool:
+    return text.lower() not in ("", "false", "f", "no", "n", "off", "0")
+
+
 def _is_set(kind: str, value: Any) -> bool:
     if kind == "flat" and isinstance(value, str):
-        return is_yes(value)
+        return _is_true(value)
     return bool(value)

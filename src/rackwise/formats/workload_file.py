@@ -5,14 +5,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from rackwise.formats.yaml_files import Schema, read_yaml
+from rackwise.formats.yaml_files import ANY_CASE, Schema, read_yaml
 from rackwise.model.errors import InputError, suggest
 
 MAX_JOBS = 20_000_000
 DEFAULT_JOBS = 15_000
 MIXES = ("default", "seren", "kalos", "uneven")
 
-Profile = Literal["none", "dense", "moe", "inference"]
+Profile = Annotated[Literal["none", "dense", "moe", "inference"], ANY_CASE]
 Count = Annotated[int, Field(ge=1, le=10_000_000)]
 Positive = Annotated[float, Field(ge=1e-9, le=1e9)]
 
@@ -65,9 +65,9 @@ class WorkloadSpec(Schema):
     @field_validator("version", mode="before")
     @classmethod
     def _is_known(cls, version: object) -> object:
-        if version != 1:
+        if str(version) not in ("1", "1.0"):
             raise ValueError(f"this rackwise reads version 1, not {version}; upgrade rackwise")
-        return version
+        return 1
 
     @field_validator("sizes")
     @classmethod

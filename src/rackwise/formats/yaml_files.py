@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from rackwise.formats.text import read_text
 from rackwise.formats.yaml_tree import dump_yaml, load_document
@@ -14,6 +14,8 @@ from rackwise.model.errors import InputError, suggest
 __all__ = ["Schema", "dump_yaml", "line_of", "parse_yaml", "read_yaml", "validate"]
 
 Model = TypeVar("Model", bound=BaseModel)
+
+ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 
 
 class Schema(BaseModel):
@@ -25,6 +27,8 @@ class Schema(BaseModel):
 def parse_yaml(text: str, source: str, *, as_text: bool = False) -> Any:
     """The one document, with maps and lists that know their lines."""
     document = load_document(text, source, as_text=as_text)
+    for repeat_line, cause in document.repeats:
+        raise InputError(f"{source}:{repeat_line}: {cause}")
     if line := document.next_document_line:
         raise InputError(f"{source}:{line}: a second YAML document; remove it or the --- above it")
     return document.root
@@ -60,7 +64,7 @@ def _cause(problem: Any, document: Any, schema: type[BaseModel]) -> str:
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "extra_forbidden":
         key = str(problem["loc"][-1])
-        return f"unknown key {key!r}; {suggest(key, _keys_of(schema, but=key))}"
+        return f"unknown key {key!r}; {suggest(key, _keys_beside(schema, problem['loc']))}"
     if problem["type"] == "missing":
         return f"the key {problem['loc'][-1]!r} is missing; add it"
     if problem["type"] in ("model_type", "dict_type"):
@@ -80,10 +84,21 @@ def _last_key(document: Any, path: Sequence[str | int]) -> str | int | None:
     return last
 
 
-def _keys_of(schema: type[BaseModel], but: str) -> list[str]:
-    top = schema.model_json_schema()
-    parts = (top, *top.get("$defs", {}).values())
-    return [key for part in parts for key in part.get("properties", ()) if key != but]
+def _keys_beside(schema: type[BaseModel], path: Sequence[str | int]) -> list[str]:
+    """The keys that may stand where the last one of `path` does."""
+    models = [schema]
+    for key in path[:-1]:
+        fields = (model.model_fields.get(str(key)) for model in models)
+        models = [m for field in fields if field for m in _models_in(field.annotation)] or models
+    return [field.alias or name for m in models for name, field in m.model_fields.items()]
+
+
+def _models_in(annotation: Any) -> list[type[BaseModel]]:
+    if parts := get_args(annotation):
+        return [model for part in parts for model in _models_in(part)]
+    return (
+        [annotation] if isinstance(annotation, type) and issubclass(annotation, BaseModel) else []
+    )
 
 
 def read_yaml(path: Path, schema: type[Model]) -> Model:

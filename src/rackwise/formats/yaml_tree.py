@@ -50,6 +50,7 @@ class BadYaml(InputError):
 class Document:
     root: Any = None
     alias_lines: list[int] = field(default_factory=list)
+    repeats: list[tuple[int, str]] = field(default_factory=list)  # line and cause; the last counts
     next_document_line: int | None = None  # where a second document starts; it is not read
 
 
@@ -164,7 +165,9 @@ class _Builder:
                 raise BadYaml(self.source, _line(event), "bad YAML: a key is no word; quote it")
             if key in table.lines:
                 cause = f"the key {key!r} is also on line {table.lines[key]}; keep one of them"
-                raise BadYaml(self.source, _line(event), cause)
+                if isinstance(table[key], dict | list):
+                    raise BadYaml(self.source, _line(event), cause)
+                self.document.repeats.append((_line(event), cause))
             merged = value if isinstance(value, list) else [value]
             if key == "<<" and not event.style and all(isinstance(m, dict) for m in merged):
                 table |= {k: v for m in reversed(merged) for k, v in m.items() if k not in table}

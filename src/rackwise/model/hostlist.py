@@ -14,7 +14,8 @@ MAX_NAME = 255
 _LARGEST = 2**64 - 1  # Slurm's numbers stop here, and larger ones silently become this
 _ITEM = re.compile(r"(?:\[[^\]]*+\]?|[^,\s\[]++)++", re.ASCII)
 _BRACKET = re.compile(r"\[([^\[\]]*+)\]")
-_RANGE = re.compile(r"( *+\+?[0-9]{1,20})(?:-([0-9]{0,20}))?")
+# Slurm takes anything between the first number and the dash for padding: n[1 -3] is n[01-03].
+_RANGE = re.compile(r"(?P<low> *+\+?([0-9]{1,20}+)(?:[^-0-9][^-]*+(?=-))?)(?:-( *+[0-9]{1,20})?)?")
 _DIGITS = "0123456789"
 _PLAIN = re.compile(rf"[\w.:@+/-]{{1,{MAX_NAME}}}")
 _NUMBER = re.compile(r"([0-9]{1,300})")
@@ -68,12 +69,12 @@ def _parse_range(span: str, item: str) -> tuple[range, int]:
     if not match:
         fix = "write ranges like n[001-018,020]" if span.isascii() else "retype it with a plain -"
         raise InputError(f"bad {where}; {fix}")
-    first, last = int(match[1]), int(match[2] or match[1])
+    first, last = int(match[2]), int(match[3] or match[2])
     if last < first:
         raise InputError(f"the {where} runs backwards; put the smaller number first")
     if last - first >= MAX_RANGE:
         raise InputError(f"the {where} is over Slurm's limit of {MAX_RANGE:,} names; split it")
-    return range(first, last + 1), len(match[1])
+    return range(first, last + 1), len(match["low"])
 
 
 def _size(brackets: list[Spans]) -> int:

@@ -35,7 +35,7 @@ def compare(old: Cluster, new: Cluster) -> list[Change]:
     if bool(old.partitions) == bool(new.partitions):  # else one is a topology with no slurm.conf
         changes += [*_node_changes(old, new), *_partition_changes(old, new)]
     if old.topology.name != new.topology.name:
-        names = f"{new.topology.name}, not {old.topology.name}"
+        names = f"named {new.topology.name!r}, not {old.topology.name!r}"
         changes.append(Change("renamed", f"the default topology is {names}", cosmetic=True))
     changes += _topology_changes(old.topology, new.topology)
     changes += _other_topology_changes(old, new)

@@ -1,6 +1,7 @@
 """Seeded synthetic workloads."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from rackwise.formats.workload_file import (
 )
 from rackwise.model.cluster import Cluster
 from rackwise.model.errors import InputError
+from rackwise.model.wording import count, duration
 from rackwise.model.workload import PROFILES, Workload
 from rackwise.study.load import up_gpus
 
@@ -37,7 +39,7 @@ def generate(cluster: Cluster, spec: WorkloadSpec | None = None, seed: int = 1) 
     kind = rng.choice(len(sizes), jobs, p=shares)
     shape = lengths[kind] * rng.lognormal(0, spec.runtime.sigma, jobs)
     runtime = _scale_to_work(shape, gpus[kind], work, spec.runtime)
-    return Workload.of(
+    workload = Workload.of(
         submit,
         name=spec.name,
         runtime=runtime,
@@ -48,6 +50,7 @@ def generate(cluster: Cluster, spec: WorkloadSpec | None = None, seed: int = 1) 
             for column in ("nodes", "gpus", "need", "segment", "priority")
         },
     )
+    return replace(workload, notes=_bounds_notes(runtime, spec.runtime))
 
 
 def _sizes_held(cluster: Cluster, spec: WorkloadSpec) -> list[Size]:
@@ -101,6 +104,15 @@ def _scale_to_work(
             break
         scale *= shortfall
     return np.asarray(np.maximum(1, (runtime * shortfall).round()))
+
+
+def _bounds_notes(runtime: NDArray[np.float64], bounds: Runtime) -> tuple[str, ...]:
+    if bounds.min - 1 <= runtime.min() and runtime.max() <= bounds.max * 1.001 + 1:
+        return ()
+    return (
+        f"To offer this load with {count(len(runtime), 'job')}, run times had to go outside the "
+        f"mix's {duration(bounds.min)} to {duration(bounds.max)}; a workload file sets `jobs`.",
+    )
 
 
 def _draw_profiles(

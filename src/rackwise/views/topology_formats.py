@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from rackwise.formats.kube_labels import to_scheduler_topology
 from rackwise.formats.topology_export import to_graph, to_topology_conf, to_topology_yaml
 from rackwise.model.cluster import Cluster
 from rackwise.model.errors import InputError, suggest
@@ -50,6 +51,8 @@ FORMATS: dict[str, Callable[[Cluster], str | bytes]] = {
     "tree": lambda cluster: to_topology_conf(_told(cluster, "tree") or plan_tree(cluster)),
     "cluster": _cluster_file,
     "json": lambda cluster: json.dumps(to_graph(cluster), indent=1) + "\n",
+    "kai": lambda cluster: to_scheduler_topology(cluster, "kai"),
+    "kueue": lambda cluster: to_scheduler_topology(cluster, "kueue"),
     "svg": to_svg,
     "png": to_png,
 }

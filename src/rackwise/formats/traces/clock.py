@@ -12,6 +12,7 @@ _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d.%m.%Y", "%d.%m.%y", 
           "%d-%b-%Y", "%d-%b-%y", "%b %d %Y", "%d %B %Y", "%B %d %Y")  # fmt: skip
 _DAY_FIRST = ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y")
 _MONTH_FIRST = ("%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y")
+_SERIAL_DAYS = (36_526, 73_051)  # the years 2000 to 2099, as spreadsheets count days
 _PARTS = (
     r"(?i)^(?<date>.+?)(?:[T ]+(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?"
     r"\s*(?<half>[AP]M)?\s*(?:Z|UTC|GMT)?(?:(?<sign>[+-])(?<zone>\d\d):?(?<zone_minute>\d\d)?)?)?$"
@@ -38,6 +39,8 @@ def read_times(table: Table, names: Sequence[str]) -> list[pl.Series]:
     for name, text, seconds in zip(names, texts, best, strict=True):
         bad = ~seconds.is_between(0, MAX_SECONDS)
         table.refuse(bad.fill_null(text.is_not_null()), name, _FIX)
+        if seconds.is_between(*_SERIAL_DAYS).all() and (seconds % 1 > 0).any():
+            table.refuse(seconds % 1 > 0, name, f"that looks like a spreadsheet's day, so {_FIX}")
     if gaps.count(min(gaps)) > 1:
         for name, one, other in zip(names, *readings, strict=True):
             table.refuse(one != other, name, f"day or month could come first, so {_FIX}")
@@ -48,7 +51,8 @@ def _quickly(text: pl.Series) -> pl.Series:
     seconds = text.cast(pl.Float64, strict=False)
     if seconds.null_count() == text.null_count():
         return seconds
-    iso = text.str.replace(" ", "T", literal=True).str.to_datetime(_ISO, strict=False, cache=False)
+    spelling = _ISO + "%:z" * text.drop_nulls().head(1).str.contains(r"[+-]\d\d:\d\d$").all()
+    iso = text.str.replace(" ", "T").str.to_datetime(spelling, strict=False, cache=False)
     return seconds.fill_null(iso.dt.epoch("s").cast(pl.Float64))
 
 

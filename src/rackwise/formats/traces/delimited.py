@@ -24,6 +24,7 @@ class Header:
     titles: Sequence[str]
     separator: str
     line: int  # 0 if the file has none
+    quoted: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -48,7 +49,7 @@ def possible_headers(line: str, number: int) -> Iterator[Header]:
     for separator in (*(chosen.groups() if chosen else ()), *_SEPARATORS):
         titles = [title.strip().strip('"') for title in line.split(separator, MAX_COLUMNS)]
         if 1 < len(titles) <= MAX_COLUMNS:
-            yield Header(titles, separator, number)
+            yield Header(titles, separator, number, line.startswith('"'))
     if 1 < len(words := line.split(None, MAX_COLUMNS)) <= MAX_COLUMNS:
         yield Header(words, " ", number)
 

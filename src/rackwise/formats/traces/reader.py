@@ -166,18 +166,23 @@ def _tabular(path: Path, text: str, header: Header, layout: _Layout) -> Rows:
             f"{path}:{header.line}: sacct cuts values short in aligned columns; "
             f"export again with: {SACCT_COMMAND}"
         )
-    parsable = layout is _SACCT and header.separator not in (",", ";", "\t")
+    from_spreadsheet = header.separator in (",", ";", "\t") or header.quoted
+    parsable = layout is _SACCT and not from_spreadsheet
     table = (read_parsable if parsable else read_delimited)(path, text, header, layout.columns)
     kept = [name for name in table.cells.columns if name != LINE]
     is_title = (pl.col(name).str.strip_chars() == table.titles[name] for name in kept)
     repeats = table.cells.select(pl.all_horizontal(is_title).fill_null(False)).to_series()
-    rows = layout.rows(table.where(~repeats))
-    return replace(rows, dropped={**rows.dropped, "repeated_header": int(repeats.sum())})
+    totals = table.text(names[0]).str.contains(r"(?i)^(grand )?(totals?|sum):?$").fill_null(False)
+    rows = layout.rows(table.where(~repeats & ~totals))
+    dropped = {"repeated_header": int(repeats.sum()), "totals": int(totals.sum())}
+    return replace(rows, dropped={**rows.dropped, **dropped})
 
 
 def _unrecognised(path: Path, opening: list[tuple[int, str]], headers: list[Header]) -> InputError:
     if not opening:
         return InputError(f"{path}: it has no rows; check the command that made it")
+    if "\0" in opening[0][1] or opening[0][1].count("\ufffd") > 2:
+        return InputError(f"{path}: this is not text; unpack it, or save it as CSV. Gzip is fine")
     near = [
         (len(set(header.names) & set(layout.columns)), header, layout)
         for header in headers

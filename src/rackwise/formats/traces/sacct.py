@@ -43,6 +43,10 @@ def sacct_rows(table: Table) -> Rows:
     """A row for each run of a job or array task. It is submitted when it became eligible."""
     ids = table.text("jobid" if "jobid" in table else "jobidraw")
     is_step = ids.str.contains(r"^\d[^.\[]*\.[^.]").fill_null(False)
+    # A program that took the ids for numbers writes job 12 as 12.0, but a step has no limit.
+    limit = table.text("timelimit").fill_null(table.text("timelimitraw"))
+    as_number = is_step & ids.str.ends_with(".0") & limit.is_not_null() & is_step.all()
+    is_step, ids = is_step & ~as_number, ids.str.strip_suffix(".0")
     table, ids = table.where(~is_step), ids.filter(~is_step)
     submit, eligible, start, end = read_times(table, ["submit", "eligible", "start", "end"])
     elapsed = _duration(table, "elapsed", 1)
@@ -81,7 +85,7 @@ def sacct_rows(table: Table) -> Rows:
     held = elapsed + table.convert("suspended", parse_duration, table.text("suspended")).fill_null(
         0
     )
-    notes = [*_clock_notes(table, end - start - held), *_mixture_notes(table, ids)]
+    notes = [*_clock_notes(table, end - start - held), *_content_notes(table, ids, columns["gpus"])]
     return Rows(columns, skip, {"step": int(is_step.sum())}, notes)
 
 
@@ -155,12 +159,12 @@ def _clock_notes(table: Table, surplus: pl.Series) -> list[str]:
     ]
 
 
-def _mixture_notes(table: Table, ids: pl.Series) -> list[str]:
+def _content_notes(table: Table, ids: pl.Series, gpus: pl.Series) -> list[str]:
     notes = []
     if (clusters := table.text("cluster").drop_nulls().n_unique()) > 1:
         notes.append(f"The jobs are from {clusters} clusters; sacct --clusters picks one.")
     if parts := int(ids.str.contains(r"\+\d").sum()):
         notes.append(f"Heterogeneous jobs are replayed as their {count(parts, 'separate part')}.")
-    if "alloctres" not in table and "reqtres" not in table:
-        notes.append("With no AllocTRES field, each job is taken to use all its nodes' GPUs.")
+    if len(table) and not gpus.count():
+        notes.append("No row has gres/gpu in AllocTRES, so each job takes all its nodes' GPUs.")
     return notes

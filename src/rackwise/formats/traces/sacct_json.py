@@ -22,7 +22,7 @@ _NO_VALUE = 2**32 - 2  # Slurm's own mark, and the next number is its infinity
 def read_sacct_json(path: Path, text: str) -> Table:
     """Each job shrinks to a row as soon as it is parsed, as whole ones would fill the memory."""
     try:
-        document = json.loads(text, object_hook=_shrink)
+        document = json.loads(text, object_hook=_shrink, parse_float=_number)
     except json.JSONDecodeError as error:
         raise InputError(f"{path}:{error.lineno}: bad JSON: {error.msg}; export it again") from None
     except (RecursionError, ValueError):
@@ -37,6 +37,11 @@ def read_sacct_json(path: Path, text: str) -> Table:
             )
     cells = pl.DataFrame(jobs, schema=dict.fromkeys(_TITLES, pl.String), orient="row")
     return Table(path, cells.with_row_index(LINE, 1), _TITLES, place="{path}: entry {line}")
+
+
+def _number(text: str) -> float:
+    """12.0 is 12, which matters in a job's id."""
+    return int(value) if (value := float(text)).is_integer() else value
 
 
 def _shrink(record: dict[str, Any]) -> Any:

@@ -1,6 +1,5 @@
 """Splitting `sacct --parsable` output, which neither quotes nor escapes what users typed."""
 
-import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -18,7 +17,9 @@ _SHAPES = {
     **dict.fromkeys(("submit", "eligible", "start", "end"), r"(?:\d[\d:T /.+-]{7,}|Unknown|None)"),
     **dict.fromkeys(("nnodes", "allocnodes", "reqnodes", "elapsedraw"), r"[\d.K-]+"),
     **dict.fromkeys(("jobid", "jobidraw"), r"\d[\w.+%,:\[\]-]*"),
-    "elapsed": r"[\d:-]+",
+    **dict.fromkeys(("elapsed", "suspended", "segmentsize"), r"[\d:-]*"),
+    **dict.fromkeys(("timelimit", "timelimitraw", "exclusive"), r"[\w:-]*"),
+    **dict.fromkeys(("alloctres", "reqtres"), r"(?:[\w/:.-]+=[\w/:.,=-]+)?"),
     "state": r"[A-Z_]+(?: by \d+)?",
 }
 _MARK = "\x1f"  # stands for a separator of any length
@@ -45,21 +46,28 @@ def _separators(lines: pl.DataFrame, header: Header) -> pl.Series:
 def _rejoin(path: Path, lines: pl.DataFrame, header: Header) -> pl.DataFrame:
     """Put together the rows that a newline broke."""
     names, separators = header.names, _separators(lines, header)
-    full, starts_row = len(names) - 1, re.compile(r"\d\S*?" + re.escape(header.separator))
-    counts, texts = separators.to_list(), lines["text"]
+    typed = [at for at, name in enumerate(names) if name in _TYPED_BY_USERS]
+    full, counts = len(names) - 1, separators.to_list()
+    id_first = names[0] in ("jobid", "jobidraw")
+    opens = lines["text"].str.contains(rf"^\d\S*?{pl.escape_regex(header.separator)}").to_list()
+    is_whole = [
+        n >= full and (opened or not id_first) for n, opened in zip(counts, opens, strict=True)
+    ]
+    # Surplus separators hide which field the newline is in.
+    breakable = range(min(typed, default=full), full)
     row = list(range(len(counts)))  # for each line, the line on which its row starts
     for first in (separators < full).arg_true():
         if row[first] != first:
             continue
         last, found = first, counts[first]
-        while found < full and names[found] in _TYPED_BY_USERS and last + 1 < len(counts):
-            if counts[last + 1] >= full:
+        while found < full and found in breakable and (opens[first] or not id_first):
+            if last + 1 == len(row) or is_whole[last + 1]:
                 break
             last += 1
             found += counts[last]
         if found >= full:
             row[first : last + 1] = [first] * (last + 1 - first)
-        elif first and names[-1] in _TYPED_BY_USERS and not starts_row.match(texts[first]):
+        elif first and full in typed and not opens[first]:
             row[first : last + 1] = [row[first - 1]] * (last + 1 - first)
         else:
             raise wrong_width(path, lines[LINE][first], counts[first] + 1, header, _FIX)
@@ -75,7 +83,7 @@ def _realign(
     """Give the surplus separators to users' text, so that the other fields have their shapes."""
     positions, parts = header.positions(wanted), []
     for at, name in enumerate(header.names):
-        shape = ".*?" if name in _TYPED_BY_USERS else _SHAPES.get(name, f"[^{_MARK}]*")
+        shape = ".*?" if name in _TYPED_BY_USERS else _SHAPES.get(name, f"[^{_MARK}\n]*")
         parts.append(f"(?<{name}>{shape})" if positions.get(name) == at else f"(?:{shape})")
     pattern = f"(?s)^{_MARK.join(parts)}$".replace(r"\d", "[0-9]").replace(r"\w", "0-9A-Za-z_")
     marked = lines["text"].str.replace_all(header.separator, _MARK, literal=True)

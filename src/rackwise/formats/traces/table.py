@@ -97,7 +97,7 @@ class Table:
         values = text.cast(pl.Float64, strict=False).fill_nan(None)
         if values.null_count() == text.null_count() and self.separator != ";":
             return values
-        text = text.str.replace_all(r"(\d)[ '’\u00a0\u202f](\d{3})", "$1$2")  # noqa: RUF001
+        text = text.str.replace_all(r"\b[ '\u2019\u00a0\u202f](\d{3})\b", "$1")
         if self._has_decimal_comma(name, text):
             grouped = text.str.contains(_GROUPED % (r"\.", ","))
             self.refuse(text.str.contains(r"\.") & ~grouped, name, "use one decimal mark")
