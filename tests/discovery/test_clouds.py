@@ -155,6 +155,19 @@ def test_the_command_takes_credentials_and_names_from_files(start, cli, tmp_path
     assert done.err == ""
 
 
+@pytest.mark.parametrize("name", ["aws", "gcp", "oci"])
+def test_each_call_is_timed(start, name):
+    cloud, told = start(name), []
+    cloud.faults = [None, "refuse", "refuse", "refuse"]
+    asked = name, cloud.params, dict(cloud.credentials), [Region("us-east-1")]
+    with pytest.raises(LoginRefused):
+        discover(*asked, page_size=5, timed=lambda *call: told.append(call))
+    assert [(call[0], call[3]) for call in told[-2:]] == [
+        ("us-east-1", "Success"),
+        ("us-east-1", "Error"),
+    ]
+
+
 def test_aws_asks_for_up_to_100_instances_by_id(start):
     cloud = start("aws", site(300))
     assert not ask(cloud, {host.id: host.name for host in cloud.hosts[:100]}).unplaced

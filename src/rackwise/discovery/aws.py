@@ -60,9 +60,10 @@ def _in_region(query: Query, region: Region) -> Iterator[Instance]:
 def _describe(client: Any, query: Query, region: Region) -> list[dict[str, Any]]:
     def pages(**asked: Any) -> list[dict[str, Any]]:
         def fetch(token: str) -> tuple[list[dict[str, Any]], str | None]:
-            page = client.describe_instance_topology(
-                **asked, **({"NextToken": token} if token else {})
-            )
+            with query.timing(region.name, "DescribeInstanceTopology"):
+                page = client.describe_instance_topology(
+                    **asked, **({"NextToken": token} if token else {})
+                )
             return page.get("Instances", []), page.get("NextToken")
 
         return list(all_pages(fetch))

@@ -55,12 +55,13 @@ def _in_zone(client: Any, query: Query, project: str, zone: str) -> Iterator[Ins
     retry = Retry(_is_passing, initial=0.5, maximum=30, timeout=_RETRY_SECONDS)
 
     def fetch(token: str) -> tuple[Any, str | None]:
-        page = client.list(
-            request=asked | {"page_token": token} if token else asked,
-            retry=retry,
-            timeout=60,
-            metadata=[("x-goog-fieldmask", _FIELDS)],
-        )
+        with query.timing(zone, "ListInstances"):
+            page = client.list(
+                request=asked | {"page_token": token} if token else asked,
+                retry=retry,
+                timeout=60,
+                metadata=[("x-goog-fieldmask", _FIELDS)],
+            )
         return page.items, page.next_page_token
 
     for item in all_pages(fetch):

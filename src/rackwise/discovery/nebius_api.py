@@ -27,6 +27,7 @@ from nebius.sdk import SDK
 from rackwise.discovery.errors import BadParameters, LoginRefused, UpstreamFailure
 from rackwise.discovery.fabric import Fabric, Instance, nearest_first
 from rackwise.discovery.metadata import ask_here, fields_of
+from rackwise.discovery.nebius_page import Page
 from rackwise.discovery.paging import RETRY_WAITS, all_pages
 from rackwise.discovery.query import Query
 
@@ -69,8 +70,7 @@ def _instances(sdk: Any, query: Query, project: str) -> Iterator[Instance]:
         return page.items, page.next_page_token
 
     for item in all_pages(fetch):
-        topology = item.status.infiniband_topology_path
-        path = list(topology.path) if topology else []
+        path = list(item.status.infiniband_topology_path.path)
         tiers = nearest_first(path) if len(path) == 3 else ()
         name = item.metadata.name or item.metadata.id
         yield Instance(item.metadata.id, name, tiers, item.spec.nvl_instance_group_id)
@@ -84,7 +84,9 @@ def _list(client: Any, request: Any) -> Any:
     waits = list(RETRY_WAITS)
     while True:
         try:
-            page = client.list(request, retries=0, auth_timeout=120, auth_options=login).wait()
+            page = client.request(
+                "List", request, Page, retries=0, auth_timeout=120, auth_options=login
+            ).wait()
             if page is None:
                 raise UpstreamFailure("InstanceService.List gave a reply that cannot be decoded")
             return page

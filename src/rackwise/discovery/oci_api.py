@@ -94,14 +94,24 @@ def _in_region(query: Query, region: Region, tenancy: str, signer: Any) -> Itera
 
     def fetch(domain: str, token: str) -> tuple[Any, str | None]:
         asked = {"limit": query.page(100, most=1000)} | ({"page": token} if token else {})
-        reply = compute.list_compute_hosts(
-            tenancy, availability_domain=domain, compute_host_in_subtree=True, **asked
-        )
+        with query.timing(region.name, "ListComputeHosts"):
+            reply = compute.list_compute_hosts(
+                tenancy, availability_domain=domain, compute_host_in_subtree=True, **asked
+            )
         return _listed(getattr(reply.data, "items", None)), reply.next_page
 
+    def with_sub_domain(host: Any) -> Instance:
+        if not (instance := _instance(host)).domain:
+            return instance
+        with query.timing(region.name, "GetComputeHost"):
+            rack = _rack(compute, host.id)
+        return replace(instance, sub_domain=rack and f"{instance.domain}.{rack}")
+
+    with query.timing(region.name, "ListAvailabilityDomains"):
+        domains = _listed(identity.list_availability_domains(tenancy).data)
     hosts = [
         host
-        for domain in _listed(identity.list_availability_domains(tenancy).data)
+        for domain in domains
         for host in all_pages(partial(fetch, domain.name))
         if host.instance_id and region.wants(host.instance_id)
     ]
@@ -110,7 +120,7 @@ def _in_region(query: Query, region: Region, tenancy: str, signer: Any) -> Itera
         return
     pool = ThreadPoolExecutor(_AT_ONCE)
     try:
-        yield from pool.map(partial(_with_sub_domain, compute), hosts)
+        yield from pool.map(with_sub_domain, hosts)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -127,12 +137,6 @@ def _instance(host: Any) -> Instance:
     if not all(tiers):
         return Instance(host.instance_id, host.instance_id)
     return Instance(host.instance_id, host.instance_id, tiers, host.gpu_memory_fabric_id or "")
-
-
-def _with_sub_domain(compute: Any, host: Any) -> Instance:
-    instance = _instance(host)
-    rack = instance.domain and _rack(compute, host.id)
-    return replace(instance, sub_domain=rack and f"{instance.domain}.{rack}")
 
 
 def _rack(compute: Any, host_id: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from rackwise.discovery.errors import BadParameters
 from rackwise.discovery.fabric import Fabric, about_nodes
-from rackwise.discovery.query import Query, Region, Settings
+from rackwise.discovery.query import Query, Region, Settings, Timed
 from rackwise.model.errors import needs_extra, suggest
 
 # These parameters name a file to read or an address that receives credentials, so a server must
@@ -76,10 +76,11 @@ def discover(
     page_size: int | None = None,
     models: Path | None = None,
     sub_domains: bool = True,
+    timed: Timed | None = None,
 ) -> Fabric:
     """Ask a provider about the nodes in `regions`, or with none about all that it can see."""
     settings, secrets = Settings(params or {}), Settings(credentials or {}, "credential")
-    query = Query(name, settings, secrets, tuple(regions), page_size, models, sub_domains)
+    query = Query(name, settings, secrets, tuple(regions), page_size, models, sub_domains, timed)
     trim = settings.integer("trimTiers", 0, most=2)
     racks_reader = _racks_reader(query)
     fabric = _load(provider_named(name))(query).only(query.wanted).trimmed(trim)

@@ -1,7 +1,9 @@
 """What a provider is asked: its parameters, its credentials and the nodes that are wanted."""
 
 import re
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +14,9 @@ from rackwise.discovery.errors import BadParameters
 
 LOCAL = "local"  # the region of nodes that are not in a cloud
 UNIDENTIFIED = "unidentified-"  # before its name, the ID of a node that could not tell its own
+
+# Told of each call to a cloud: its region, method and seconds, and "Success" or "Error".
+Timed = Callable[[str, str, float, str], None]
 
 
 @dataclass(frozen=True)
@@ -99,6 +104,7 @@ class Query:
     page_size: int | None = None
     models: Path | None = None  # a folder of model files, searched before the bundled ones
     sub_domains: bool = True  # false spares a provider the calls that only find them
+    timed: Timed | None = None
 
     @cached_property
     def wanted(self) -> dict[str, str] | None:
@@ -106,6 +112,16 @@ class Query:
         if not self.regions or any(region.instances is None for region in self.regions):
             return None
         return {id_: name for r in self.regions for id_, name in (r.instances or {}).items()}
+
+    @contextmanager
+    def timing(self, region: str, method: str) -> Iterator[None]:
+        started, status = time.monotonic(), "Error"
+        try:
+            yield
+            status = "Success"
+        finally:
+            if self.timed:
+                self.timed(region, method, time.monotonic() - started, status)
 
     def page(self, default: int, *, least: int = 1, most: int) -> int:
         """The page size, kept within what the service accepts."""
