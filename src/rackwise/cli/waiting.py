@@ -16,7 +16,7 @@ T = TypeVar("T")
 COMPILING = "Compiling the engine. That takes tens of seconds, and only the first run needs it."
 
 
-class _CompileNotice(event.Listener):
+class _CompileNotice(event.Listener):  # type: ignore[misc]
     said = False
 
     def on_start(self, _event: Any) -> None:

@@ -42,12 +42,13 @@ def rack_map(replay: Replay) -> alt.TopLevelMixin:
         alt.Color("key:N", scale=scale, title="Free nodes in the rack").legend(symbolSize=160)
     )
     width = charts.WIDTH // 2 - 15 if len(rows) > 1 else charts.WIDTH - 20
-    return (
+    chart: alt.FacetChart = (
         alt.layer(image, key, data=charts.data(rows))
         .properties(width=width, height=int(np.clip(14 * len(sizes), 60, 278)))
         .facet(alt.Facet("policy:N", sort=list(replay.results), title=None), columns=2)
         .resolve_axis(x="independent")
     )
+    return chart
 
 
 def _legend(rack_size: int) -> dict[str, str]:

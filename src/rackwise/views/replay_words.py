@@ -7,7 +7,6 @@ import numpy as np
 from rackwise.model.policy import Policy, Rule
 from rackwise.model.wording import count, duration, listing, percent
 from rackwise.study.replay import Replay, never_started
-from rackwise.study.results import Metrics
 from rackwise.views.comparison import PREDICTION, ranking_verdict, ratio
 from rackwise.views.terminal import printable
 
@@ -50,7 +49,12 @@ def verdict(replay: Replay) -> list[str]:
     opening = f"{best} is the best balance" if rivals else f"Under {best}"
     if len(level) > 1:
         opening = f"{listing(level)} are level"
-    said = [f"{opening}: {_finding(replay, best)}{_locality(mine)}"]
+    said = [f"{opening}: {_finding(replay, best)}"]
+    if mine.nvlink_whole is not None:
+        said.append(
+            f"{percent(mine.nvlink_whole)} of the work is NVLink-whole: the nodes that must talk "
+            "fastest share a rack."
+        )
     if (bound := replay.bound) and bound != best:
         said.append(f"Ignoring topology ({bound}) {_against(replay, bound, best)}.")
     return said + [f"{name} {_against(replay, name, best)}." for name in rivals]
@@ -63,11 +67,6 @@ def _finding(replay: Replay, name: str) -> str:
     if replay.scenario.options.slowdown:
         return f"{percent(metrics.goodput)} modelled goodput"
     return f"{percent(metrics.occupancy)} of GPUs in use"
-
-
-def _locality(metrics: Metrics) -> str:
-    whole = metrics.nvlink_whole
-    return "" if whole is None else f", {percent(whole)} of the work NVLink-whole"
 
 
 def _against(replay: Replay, name: str, best: str) -> str:
@@ -104,15 +103,21 @@ def cautions(replay: Replay) -> list[str]:
         )
     alike = defaultdict(list)
     for name, metrics in replay.metrics.items():
-        for reason, jobs in metrics.never_started.items():
-            alike[reason, jobs].append(name)
-    for (reason, jobs), names in alike.items():
+        for reason, number in metrics.never_started.items():
+            alike[reason, number].append(name)
+    for (reason, number), names in alike.items():
         under = "" if len(names) == len(replay.metrics) else f" under {listing(names)}"
-        said.append(f"{count(jobs, 'job')} never started{under}: {reason}.")
+        said.append(f"{count(number, 'job')} never started{under}: {reason}.")
     if replay.rankings and not replay.scenario.workload.profile.any():
         said.append("No job has a profile, so --slowdown changes nothing; add a profile column.")
     elif replay.rankings:
         said.append(f"{PREDICTION} {ranking_verdict(replay.rankings)}")
+    jobs = replay.scenario.workload
+    if replay.scenario.cluster.rack_size > 1 and not (jobs.need.any() or jobs.segment.any()):
+        said.append(
+            "No job says how many of its nodes must share a rack, so NVLink-whole assumes all of "
+            "them up to a rack, else the largest power of two up to 16 that divides the job."
+        )
     if not replay.scenario.cluster.racks and len(replay.results) > 1:
         said.append("The cluster has no racks, so placement cannot tell the policies apart.")
     return said

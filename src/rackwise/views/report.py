@@ -71,7 +71,7 @@ def _what_happened(replay: Replay) -> Iterator[Html]:
             "Occupancy over time",
             charts.figure(report_charts.over_time(replay), "Occupancy and queue length over time"),
             note(
-                "The grey warm-up, while the cluster fills, is left out of the averages. Occupancy "
+                "The cluster starts empty, so the averages leave out the grey warm-up. Occupancy "
                 "tells policies apart only while jobs wait; below saturation it equals the load."
             ),
         )

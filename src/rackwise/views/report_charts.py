@@ -14,6 +14,15 @@ from rackwise.views.replay_tables import RECORDED, waits_by_size
 
 _POINTS = 125  # of a line; each is the mean of a few samples, so that lines can be told apart
 _MOST_LABELLED_BARS = 25
+_CROWDING_STEPS = (0.25, 0.8, 1.25, 2, 4)
+_CROWDING = {
+    "under a quarter": "#f1f4f8",
+    "less": "#d0e2f1",
+    "about even": "#9ec5e3",
+    "more": "#4f97ca",
+    "over twice": "#1563a5",
+    "over 4 times": "#082f5f",
+}
 _UNITS = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
 
 
@@ -115,35 +124,31 @@ def _grouped_bars(
     layers = [base.mark_bar().encode(colour)]
     if len(names) * len(groups) <= _MOST_LABELLED_BARS:
         layers.append(base.mark_text(dy=-7, fontSize=10, color="#39424e").encode(text="label:N"))
-    width = min(charts.WIDTH - 20, 70 * len(groups) * (len(names) + 1))
+    width = min(charts.WIDTH - 20, max(520, 70 * len(groups) * (len(names) + 1)))
     return alt.layer(*layers).properties(width=width, height=200)
 
 
 def positions(replay: Replay) -> alt.TopLevelMixin:
+    labels = list(_CROWDING)
     rows = [
-        {"policy": name, "size": size, "position": at, "share": round(share, 4)}
+        {"policy": name, "size": size, "position": at, "use": labels[step]}
         for name, result in replay.results.items()
         for size, shares in result.positions.items()
-        for at, share in enumerate(shares.tolist(), 1)
+        for at, step in enumerate(np.searchsorted(_CROWDING_STEPS, shares * len(shares)), 1)
     ]
     sizes = [each.label for each in next(iter(replay.metrics.values())).size_classes]
-    # Fixed steps around an even spread, so that one crowded cell does not bleach the rest.
-    even = 1 / replay.scenario.cluster.rack_size
-    steps = [even * factor for factor in (0.25, 0.75, 1.25, 2, 4) if even * factor < 1]
-    shades = ["#f7f9fb", "#d5e5f2", "#9ec5e3", "#4f97ca", "#1563a5", "#082f5f"]
-    return (
+    chart: alt.FacetChart = (
         alt.Chart(charts.data(rows))
         .mark_rect(stroke="white", strokeWidth=1)
         .encode(
             alt.X("position:O", title="Position in the rack").axis(labelAngle=0, labelOverlap=True),
             alt.Y("size:N", title=None).scale(domain=sizes),
-            alt.Color("share:Q", title="Share of that size's node-hours")
-            .scale(type="threshold", domain=steps, range=shades[: len(steps) + 1])
-            .legend(
-                type="symbol", symbolType="square", symbolSize=160, format=".0%", titleLimit=300
-            ),
+            alt.Color("use:N", title="Use by jobs of that size, against an even spread")
+            .scale(domain=labels, range=list(_CROWDING.values()))
+            .legend(symbolSize=160, titleLimit=400),
         )
         .properties(width=charts.WIDTH // 2 - 35, height=22 * len(sizes))
         .facet(alt.Facet("policy:N", sort=list(replay.results), title=None), columns=2)
         .resolve_axis(x="independent")
     )
+    return chart
