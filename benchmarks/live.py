@@ -56,9 +56,13 @@ def fill(rng):
         time.sleep(1)
     output("scancel", *(job for job, nodes in sizes.items() if nodes < 12 and rng.random() < 0.25))
     while (missing := PENDING - len(jobs_in("PD"))) > 0:
+        output("scontrol", "update", "PartitionName=gb200", "State=DOWN")  # or backfill slows this
         for _ in range(missing):
             submit(rng, rng.choice(PENDING_SIZES))
+        output("scontrol", "update", "PartitionName=gb200", "State=UP")
         time.sleep(5)
+    while "PartitionDown" in output("squeue", "-h", "-o", "%r"):  # until a scheduler has looked
+        time.sleep(2)
 
 
 def measure(*arguments):

@@ -12,7 +12,7 @@ from rackwise.model.snapshot import Job, Share, Snapshot
 from rackwise.placement.running import split_jobs, spread
 from rackwise.placement.site import Site
 from rackwise.placement.status import narrowed, survey
-from tests.placement.pictures import HOUR, NOW, drawn, waiting, with_cluster
+from tests.placement.snapshots import HOUR, NOW, drawn, waiting, with_cluster
 from tests.slurm.recorded import Recorded
 
 

@@ -14,7 +14,7 @@ from rackwise.placement.causes import diagnose_queue
 from rackwise.placement.constraints import choices
 from rackwise.placement.outlook import Outlook
 from rackwise.placement.why import explain, find_job
-from tests.placement.pictures import HOUR, NOW, drawn, waiting, with_cluster
+from tests.placement.snapshots import HOUR, NOW, drawn, waiting, with_cluster
 from tests.slurm.recorded import Recorded
 
 TOPO = {"exclusive_topo": True}

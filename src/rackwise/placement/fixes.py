@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import inf
 from typing import Any
 
 from rackwise.model.hostlist import fold_sorted
@@ -12,7 +11,7 @@ from rackwise.model.wording import count
 from rackwise.placement.causes import Verdict
 from rackwise.placement.constraints import is_exact
 from rackwise.placement.outlook import Claim
-from rackwise.placement.plan import Plan, unseen_claim
+from rackwise.placement.plan import Plan, after_cancelling, unseen_claim
 
 MARGIN = 120  # seconds, beyond backfill's own resolution, for the user to act in
 SHORTEST_LIMIT = 5 * 60  # a shorter run is no fix
@@ -37,7 +36,7 @@ def find_fixes(job: Job, verdict: Verdict, ahead: Plan) -> list[Fix]:
     if verdict.cause == "other":
         return []
     fixes = [*trials.shorter(), *trials.resubmissions()]
-    if not fixes and trials.vacated:
+    if not fixes and trials.reshuffled:
         trials.cautious = False
         fixes += trials.resubmissions()
     if not fixes and verdict.cause in ("never", "nodes_down"):
@@ -54,14 +53,13 @@ class _Trials:
         self.job, self.ahead, self.outlook = job, ahead, ahead.outlook
         self.unseen = unseen_claim(self.outlook, but=job)
         self.version = self.outlook.snapshot.slurm_version or SEGMENTS_SHOW
-        self.cautious = True  # whether a resubmitted job keeps off `vacated`
+        self.cautious = True  # whether a resubmitted job keeps off `reshuffled`
 
     @cached_property
-    def vacated(self) -> list[Claim]:
-        """The job's promised place, if a job behind it may take that when it is cancelled."""
-        queue, own = self.outlook.snapshot.pending, self.ahead.promised(self.job)
-        behind = (other for other in queue[queue.index(self.job) + 1 :] if not other.gate)
-        return [own] if own and any((other.start or inf) > own.start for other in behind) else []
+    def reshuffled(self) -> list[Claim]:
+        if any(plan.unreached for plan in self._without_job):  # nothing will be promised anyway
+            return []
+        return list(after_cancelling(self.job, self.ahead))
 
     @cached_property
     def _without_job(self) -> list[Plan]:
@@ -77,8 +75,8 @@ class _Trials:
 
     def _claims(self, *, in_place: bool) -> list[Claim]:
         plans = [self.ahead] if in_place else self._without_job
-        vacated = self.vacated if self.cautious and not in_place else []
-        return [*self.unseen, *vacated, *(claim for plan in plans for claim in plan.claims)]
+        reshuffled = self.reshuffled if self.cautious and not in_place else []
+        return [*self.unseen, *reshuffled, *(claim for plan in plans for claim in plan.claims)]
 
     def _fits(self, job: Job, *, in_place: bool = False) -> bool:
         outlook = self.outlook

@@ -1,6 +1,6 @@
 """The queue's claims on nodes: the scheduler's own plan, filled in as its backfill would."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from math import inf, isqrt
 
 from rackwise.model.snapshot import Job
@@ -108,6 +108,29 @@ class Plan:
         return Claim(
             start, start + self.outlook.limit(job), self.outlook.footprint(job, nodes), job
         )
+
+
+def after_cancelling(job: Job, ahead: Plan) -> Iterator[Claim]:
+    """What jobs behind a planned one may be promised when it goes.
+
+    Slurm then plans them all anew, and a small difference moves every later job, so these are
+    the likely outcomes together, not one plan.
+    """
+    outlook, own = ahead.outlook, ahead.promised(job)
+    if own is None:
+        return
+    queue = outlook.snapshot.pending
+    place = queue.index(job)
+    behind = [other for other in queue[place + 1 :] if not other.gate]
+    if any((other.start or inf) > own.start for other in behind):
+        yield own
+    first_in_line, in_turn = (Plan.of(outlook, queue[:place]) for _ in range(2))
+    for other in behind:
+        if (claim := first_in_line.earliest(other)) and claim.start > outlook.now:
+            yield claim
+        if claim := in_turn.earliest(other):  # were the others to keep their places
+            yield claim
+        in_turn.add(other)
 
 
 def unseen_claim(outlook: Outlook, *, but: Job | None = None) -> list[Claim]:

@@ -18,7 +18,7 @@ from rackwise.study.generator import generate
 
 STEP = 120  # simulated seconds from one reading to the next
 MEAN_RUNTIME = 2 * 3600
-QUEUE = 16  # jobs that are kept waiting
+DEMAND = 1.12  # nodes that running and waiting jobs ask for, over the cluster's
 DOWN_SHARE = 0.02
 STEPS_TO_REPAIR = 150
 WITH_SEGMENT = 0.7  # the share of users who follow the advice on segments
@@ -57,7 +57,7 @@ class _Demo:
         cluster, rules = self._cluster, BUILT_IN_POLICIES["block-rules"]
         jobs = generate(cluster, seed=seed)
         sizes, scale = jobs.nodes_on(cluster.gpus_per_node), MEAN_RUNTIME / jobs.runtime.mean()
-        rows = [row for row, size in enumerate(sizes) if size <= max(1, len(self._names) // 8)]
+        rows = [row for row, size in enumerate(sizes) if size <= max(1, len(self._names) // 16)]
         for number, row in enumerate(itertools.cycle(rows or range(len(jobs))), 1001):
             nodes, runtime = int(sizes[row]), int(min(jobs.runtime[row] * scale, 8 * 3600)) + 1
             segment = rules.decide(
@@ -80,19 +80,23 @@ class _Demo:
         return replace(job, submit=self._now)
 
     def _fill(self) -> None:
-        """Start with jobs that are part of the way through."""
-        outlook, misses = Outlook(self._snapshot()), 0
+        """Start with jobs that are part of the way through, and large ones waiting."""
+        outlook = Outlook(self._snapshot())
         free = outlook.snapshot.free
-        while misses < QUEUE and len(free) > len(self._names) // 10:
-            job = self._next_job()
-            if nodes := outlook.find(job, outlook.scopes(job)[0], free):
-                start = self._now - self._random.randrange(self._runtimes[job.id])
-                self._jobs.append(
-                    replace(job, state="running", start=start, nodes=(*sorted(nodes),))
+        for _ in self._names:
+            job, room = self._next_job(), len(free) > len(self._names) // 10
+            if room and (nodes := outlook.find(job, outlook.scopes(job)[0], free)):
+                start, held = (
+                    self._now - self._random.randrange(self._runtimes[job.id]),
+                    sorted(nodes),
                 )
+                self._jobs.append(replace(job, state="running", start=start, nodes=tuple(held)))
                 free -= nodes
-            else:
-                misses += 1
+            elif 2 * job.request.nodes > self._cluster.rack_size and self._lacks_demand():
+                self._jobs.append(job)
+
+    def _lacks_demand(self) -> bool:
+        return sum(job.request.nodes for job in self._jobs) < DEMAND * len(self._names)
 
     def _has_ended(self, job: Job) -> bool:
         if job.state == "pending":  # its owner gives up, so that the queue cannot silt up
@@ -106,8 +110,8 @@ class _Demo:
             self._down[self._random.choice(self._names)] = self._random.choice(_FAULTS)
 
     def _schedule(self) -> None:
-        waiting = sum(job.state == "pending" for job in self._jobs)
-        self._jobs += [self._next_job() for _ in range(QUEUE - waiting)]
+        while self._lacks_demand():
+            self._jobs.append(self._next_job())
         snapshot = self._snapshot()
         plan = Plan(Outlook(snapshot))
         self._jobs = list(snapshot.running)
