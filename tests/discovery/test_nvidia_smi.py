@@ -83,7 +83,7 @@ def test_many_hosts_in_one_file(tmp_path, form, collect):
     ("header", "row"),
     [
         ("", "{host}, {cluster}, 1"),
-        ("Racks\n\nHostname;ClusterUUID;CliqueId\n", "{host};{cluster};1"),
+        ("Racks\n\nHostname;ClusterUUID;CliqueId\n", "{host};{cluster};1.0"),
         ("fabric.cliqueId,fabric.clusterUuid,node\n", '1,"{cluster}",{host}'),
     ],
 )
@@ -107,8 +107,9 @@ def test_a_folder_has_a_file_for_each_host(tmp_path):
         ("n1: command not found\n", "no GPU's fabric"),
         (smi.csv(ONE) * 18, "72 GPUs, so several"),
         (smi.prefixed({"0": smi.csv(ONE), "1": smi.csv(ONE)}), "task numbers"),
+        (f"{RULE}\nn[1-999][1-999]\n{RULE}\n" * 2, "over 1,000,000 hosts"),
     ],
-    ids=["no output", "no labels", "srun --label"],
+    ids=["no output", "no labels", "srun --label", "huge ranges"],
 )
 def test_output_that_names_no_hosts_is_refused(tmp_path, text, message):
     (tmp_path / "all.txt").write_text(text)

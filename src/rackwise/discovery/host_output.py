@@ -2,8 +2,10 @@
 
 import re
 from collections import defaultdict
+from itertools import accumulate
 
-from rackwise.model.hostlist import expand_hosts
+from rackwise.model.errors import InputError
+from rackwise.model.hostlist import MAX_HOSTS, count_hosts, expand_hosts
 
 _PREFIXED = re.compile(r"^(\w[\w.-]*+): ?(.*)$", re.MULTILINE | re.ASCII)
 _HEADINGS = (
@@ -27,6 +29,8 @@ def split_by_heading(text: str) -> dict[str, str]:
     """Each host's part of output in which a heading names a host, or a list of them."""
     for heading in _HEADED:
         if len(parts := heading.split(text)) > 1:
+            if any(total > MAX_HOSTS for total in accumulate(map(count_hosts, parts[1::2]))):
+                raise InputError(f"the headings name over {MAX_HOSTS:,} hosts; check their ranges")
             sections = zip(parts[1::2], parts[2::2], strict=True)
             return {host: body for hosts, body in sections for host in expand_hosts(hosts)}
     return {}

@@ -3,7 +3,7 @@
 import html
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -12,6 +12,8 @@ _ELEMENT = re.compile(r"<(\w{1,64})>([^<>]{0,200})</")
 _GPU_TEXT = re.compile(r"^ *Fabric *$", re.MULTILINE)
 _ENTRY = re.compile(r"^ *(\w[\w ]{0,80}): (.{0,200})$", re.MULTILINE)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_SEPARATOR = re.compile(r"[,;\t|]")
+_LONGEST_ROW = 2000
 _CSV_COLUMNS = ("clusteruuid", "cliqueid", "state", "status")
 _HOST_COLUMNS = ("host", "hostname", "node", "nodename")
 _SILENT = ("", "n/a", "[n/a]", "not supported", "[not supported]")
@@ -111,7 +113,7 @@ def _from_text(output: str) -> list[dict[str, str]]:
 def _from_csv(output: str) -> list[dict[str, str]]:
     columns: Sequence[str] = _CSV_COLUMNS
     gpus = []
-    for cells in map(_cells, output.lower().split("\n")):
+    for cells in map(_cells, _rows(output.lower())):
         if "clusteruuid" in map(_key, cells):
             columns = cells
             continue
@@ -125,8 +127,15 @@ def _from_csv(output: str) -> list[dict[str, str]]:
     return gpus
 
 
+def _rows(text: str) -> Iterator[str]:
+    lines = (line for line in text.split("\n") if 0 < len(line) <= _LONGEST_ROW)
+    return (line for line in lines if "<" not in line and _SEPARATOR.search(line))
+
+
 def _cells(line: str) -> list[str]:
-    return [cell.strip(' "\xa0') for cell in re.split(r"[,;\t|]", line)]
+    """A spreadsheet may have saved clique 1 as 1.0."""
+    cells = (cell.strip(' "\xa0') for cell in _SEPARATOR.split(line))
+    return [cell[:-2] if cell[-2:] == ".0" and cell[:-2].isdecimal() else cell for cell in cells]
 
 
 def _is_identity(cell: str) -> bool:
@@ -138,9 +147,8 @@ def split_table(text: str) -> dict[str, str]:
     header: list[str] = []
     rows = defaultdict(list)
     column: int | None = 0
-    for line in text.split("\n"):
-        if "<" in line or len(cells := _cells(line)) < 2:
-            continue
+    for line in _rows(text):
+        cells = _cells(line)
         if "clusteruuid" in (keys := list(map(_key, cells))):
             header, column = [line], next((keys.index(k) for k in _HOST_COLUMNS if k in keys), None)
         elif header and column is not None and any(cells[column : column + 1]):
