@@ -161,9 +161,10 @@ class Twin:
     def new_plan(self, backfill):
         dues = sorted(run.due for run in self.running)
         release, width = {due: due for due in dues}, 30
+        origin = (min(dues, default=0) // 30 + 1) * 30
         while dues and backfill == "slurm":
-            batch = [due for due in dues if due <= dues[0] + width]
-            release |= dict.fromkeys(batch, batch[-1])
+            batch = [due for due in dues if due <= origin + width]
+            release |= dict.fromkeys(batch, max(batch, default=0))
             dues, width = dues[len(batch) :], width + (self.settings.bf_window_linear or width)
         released = dict.fromkeys(self.up, self.now)
         for run in self.running:

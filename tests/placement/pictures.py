@@ -1,42 +1,39 @@
-"""Snapshots from pictures: a word for each rack, and a character for each node.
+"""Clusters drawn as text: a word for each rack, "|" between groups and "||" between spines.
 
-"." is free and "x" is down. A digit is a running job of that id, which ends in that many hours.
+A node is "." or "O" if free, "#" if busy and "x" if down.
 """
 
-from dataclasses import replace
+import re
+from itertools import count
 
 from rackwise.model.cluster import Cluster, Node, Rack
-from rackwise.model.request import Request
-from rackwise.model.snapshot import Job, Snapshot
+from rackwise.model.topology import Switch
 
-NOW, HOUR = 1_800_000_000, 3600
-
-
-def waiting(job, nodes, segment=None, *, hours=1, options=None, **details):
-    request = Request(nodes, segment, **options or {})
-    return Job(job, "pending", request, **{"limit": int(hours * HOUR), "submit": NOW} | details)
+NODE = re.compile("[.O#x]")
 
 
-def drawn(picture, *pending, **details):
-    """Nodes are a1, a2... in rack a, then b1... in rack b."""
-    words = dict(zip("abcdefgh", picture.split(), strict=False))
-    marks = {f"{r}{at}": mark for r, word in words.items() for at, mark in enumerate(word, 1)}
-    racks = tuple(Rack(rack, tuple(node for node in marks if node[0] == rack)) for rack in words)
-    running = []
-    for digit in sorted(filter(str.isdigit, set(marks.values()))):
-        nodes = tuple(node for node, mark in marks.items() if mark == digit)
-        job = Job(digit, "running", Request(len(nodes)), start=NOW, nodes=nodes)
-        running.append(replace(job, limit=int(digit) * HOUR))
-    snapshot = Snapshot(
-        Cluster(tuple(map(Node, marks)), racks),
-        time=NOW,
-        scheduler="Slurm 26.05.5",
-        jobs=(*running, *pending),
-        busy=frozenset(node for job in running for node in job.nodes),
-        down={node: "XID 79" for node, mark in marks.items() if mark == "x"},
+def drawn(picture):
+    """The cluster, its busy nodes and its down nodes."""
+    states = {f"n{at:03}": state for at, state in enumerate(NODE.findall(picture), 1)}
+    names, racks, groups, spines = iter(states), [], [], []
+    for spine in picture.split("||"):
+        first = len(groups)
+        for group in spine.split("|"):
+            nodes = []
+            for word in group.split():
+                racks.append(Rack(f"rack{len(racks) + 1:02}", tuple(next(names) for _ in word)))
+                nodes += racks[-1].nodes
+            groups.append(Switch(f"group{len(groups)}", tuple(nodes)))
+        spines.append(Switch(f"spine{len(spines)}", children=tuple(g.name for g in groups[first:])))
+    root = Switch("root", children=tuple(spine.name for spine in spines))
+    cluster = Cluster(tuple(map(Node, states)), tuple(racks), (*groups, *spines, root))
+    busy, down = ([node for node in states if states[node] == mark] for mark in "#x")
+    return cluster, busy, down
+
+
+def redraw(picture, chosen):
+    """The picture with "O" on the chosen nodes alone."""
+    numbers = count(1)
+    return NODE.sub(
+        lambda node: "O" if f"n{next(numbers):03}" in chosen else node[0].replace("O", "."), picture
     )
-    return replace(snapshot, **details)
-
-
-def with_cluster(snapshot, **changes):
-    return replace(snapshot, cluster=replace(snapshot.cluster, **changes))

@@ -13,7 +13,7 @@ from rackwise.engine.block_piece import (
 from rackwise.engine.jit import kernel
 from rackwise.engine.layout import NEVER, UNIT, Layout, Masks, Shape
 from rackwise.engine.scratch import CHOSEN, COUNT, OPEN, PINNED, REMAINING, SPARE, UNTAKEN, Scratch
-from rackwise.engine.sets import clear, copy, count_by_unit, count_in, size, take
+from rackwise.engine.sets import clear, copy, count_by_unit, count_in, fit_rank, size, take
 
 
 @kernel
@@ -38,6 +38,8 @@ def search_blocks(layout: Layout, scratch: Scratch, shape: Shape, pool: Masks, p
     ordinary = layout.even and not (pins or shape.spread or shape.consolidate)
     if ordinary and shape.piece <= layout.base:
         return _fill_tightest_blocks(layout, scratch, shape)
+    if ordinary and layout.spans == 1:
+        return _fill_fullest_blocks(layout, scratch, shape)
 
     while True:
         outcome, hall = _attempt(layout, scratch, shape, pins if shape.piece == shape.nodes else 0)
@@ -76,6 +78,33 @@ def _fill_tightest_blocks(layout: Layout, scratch: Scratch, shape: Shape) -> boo
                 wanted -= take(layout, remaining, chosen, block, min(wanted, whole_pieces), NEVER)
                 if wanted == 0:
                     break
+    return True
+
+
+@kernel
+def _fill_fullest_blocks(layout: Layout, scratch: Scratch, shape: Shape) -> bool:
+    """What they come to when pieces span blocks, with even weights and a single block size.
+
+    A piece takes the fullest blocks whole, and its remainder from the tightest that holds it.
+    """
+    remaining, chosen, count = scratch.sets[REMAINING], scratch.sets[CHOSEN], scratch.tallies[COUNT]
+    count_by_unit(layout.cells, remaining, count)
+    clear(chosen)
+    for _ in range(shape.nodes // shape.piece):
+        wanted, quota = shape.piece, -(-shape.piece // layout.base)
+        while wanted:
+            best = NEVER
+            for block in range(layout.unit_count):
+                best = min(best, fit_rank(count[block], wanted))
+            for block in range(layout.unit_count - 1, -1, -1):
+                if fit_rank(count[block], wanted) == best:
+                    if count[block] * quota < wanted:
+                        return False
+                    taken = take(layout, remaining, chosen, block, wanted, NEVER)
+                    count[block] -= taken
+                    wanted, quota = wanted - taken, quota - 1
+                    if wanted <= taken or count[block]:
+                        break
     return True
 
 

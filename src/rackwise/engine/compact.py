@@ -34,7 +34,7 @@ _USUAL_MIX = {16: 0.8, 4: 0.05, 2: 0.1, 1: 0.05}  # shares of the work, until jo
 _JOINING = 0.01  # for joining the small jobs that keep a block from larger ones
 _OUTLASTING = 0.5  # for staying on after them
 _ROOMINESS = 0.01  # for each node of room in the group, so that the tightest group wins
-_TIE = 0.01
+_TIE = 0.5  # in nodes, by which one block may be dearer than several and still win
 
 
 class Outlook(NamedTuple):

@@ -35,12 +35,18 @@ def round_up(time: int, step: int) -> int:
 
 @kernel
 def add_releases(sim: Simulation) -> None:
-    """Give running jobs' nodes back in Slurm's widening batches, each when its last job is due."""
+    """Give running jobs' nodes back in Slurm's batches, each when its last job is due.
+
+    Batches end 30, 60, 120... s after the first half minute that begins after any job is due.
+    """
     machine, plan, linear = sim.machine, sim.plan, sim.settings.window_linear
     at, width = sim.clock.running - 1, _FIRST_BATCH
+    origin = round_up(machine.by_due[max(0, at), 0] + 1, _FIRST_BATCH)
     while at >= 0:
         last = at
-        while last and machine.by_due[last - 1, 0] <= machine.by_due[at, 0] + width:
+        while machine.by_due[at, 0] > origin + width:
+            width += linear if linear else width
+        while last and machine.by_due[last - 1, 0] <= origin + width:
             last -= 1
         time = machine.by_due[last, 0]
         slot = split(plan, sim.clock, time)
@@ -58,7 +64,7 @@ def add_releases(sim: Simulation) -> None:
                 freed = machine.holdings[held, HELD] & ~machine.sets[DOWN, cell]
                 then[cell] |= freed
                 plan.slots[slot, NODES] += popcount(freed)
-        at, width = last - 1, width + (linear if linear else width)
+        at = last - 1
 
 
 @kernel

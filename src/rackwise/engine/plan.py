@@ -18,7 +18,7 @@ from rackwise.engine.layout import (
     Masks,
 )
 from rackwise.engine.machine import shape_at
-from rackwise.engine.search import grain_of, search, usable
+from rackwise.engine.search import grain_of, may_fit, search
 from rackwise.engine.sets import copy, size
 from rackwise.engine.state import (
     BEGINS,
@@ -127,7 +127,6 @@ def fits_from(sim: Simulation, slot: int, row: int, end: int) -> bool:
     if layout.plugin == ANYWHERE:
         return True
 
-    grain = grain_of(layout, shape)
     copy(plan.sets[plan.slots[slot, ROW]], pool)
     next_look = slot
     for at in range(slot, last):
@@ -136,14 +135,14 @@ def fits_from(sim: Simulation, slot: int, row: int, end: int) -> bool:
             pool[cell] &= unpromised[cell]
         if at in (next_look, last - 1):  # counting costs more than narrowing, so do it ever less
             next_look += 1 + 2 * (at - slot)
-            if usable(layout, sim.scratch, pool, grain) < shape.nodes:
+            if not may_fit(layout, sim.scratch, shape, pool):
                 blocked[row] = plan.slots[at, BEGINS]
                 return False
     if shape.exclusive:
         keep_idle_blocks(layout, pool, sim.machine.sets[DOWN])
     counting_decides = shape.nodes == 1 or (
         layout.plugin == BLOCK
-        and grain == shape.piece
+        and grain_of(layout, shape) == shape.piece
         and not (layout.loose or shape.spread)
         and hall_span(layout, shape) >= layout.unit_count
     )

@@ -67,3 +67,17 @@ def usable(layout: Layout, scratch: Scratch, pool: Masks, grain: int) -> int:
         for block in range(layout.unit_count):
             pieces += count[block] // grain
     return pieces * grain
+
+
+@kernel
+def may_fit(layout: Layout, scratch: Scratch, shape: Shape, pool: Masks) -> bool:
+    """False only if the shape cannot fit, and much quicker than a search."""
+    if layout.plugin == BLOCK and layout.plain and layout.spans == 1 and not layout.loose:
+        blocks = -(-shape.piece // layout.base)
+        if blocks > 1:
+            # A piece's blocks must average over `level` nodes, so count only those above it.
+            level, above = (shape.piece - 1) // blocks, 0
+            for cell in range(len(pool)):
+                above += max(0, popcount(pool[cell]) - level)
+            return above >= shape.nodes // shape.piece * (shape.piece - blocks * level)
+    return usable(layout, scratch, pool, grain_of(layout, shape)) >= shape.nodes

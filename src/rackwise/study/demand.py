@@ -77,6 +77,19 @@ def build_demand(cluster: Cluster, layout: Layout, workload: Workload, policy: P
     )
 
 
+def fewest_groups(cluster: Cluster, demand: Demand) -> Ints:
+    """For each kind, the fewest groups that hold it on an idle cluster, needs whole if they can."""
+    rack_nodes = np.array([len(rack.nodes) for rack in cluster.racks])
+    fewest = np.ones(len(demand.nodes), np.int64)
+    for need in np.unique(demand.need).tolist() if cluster.tiers else ():
+        whole = np.bincount(cluster.tiers[0], rack_nodes - rack_nodes % need)
+        for room in (np.bincount(cluster.tiers[0], rack_nodes), whole):
+            held = np.sort(room)[::-1].cumsum()
+            kinds = (demand.need == need) & (demand.nodes <= held[-1])
+            fewest[kinds] = np.searchsorted(held, demand.nodes[kinds]) + 1
+    return fewest
+
+
 def _impossible(layout: Layout, shape: Shape, nodes: int) -> str:
     if shape.nodes > nodes:
         return TOO_LARGE

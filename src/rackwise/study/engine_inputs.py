@@ -10,7 +10,7 @@ from rackwise.engine.scratch import new_scratch
 from rackwise.model.cluster import Cluster
 from rackwise.model.policy import Policy
 from rackwise.model.workload import PROFILES, Outages, Workload
-from rackwise.study.demand import Demand
+from rackwise.study.demand import Demand, fewest_groups
 from rackwise.study.results import DEFAULT_LIMIT, Options
 
 MILLISECONDS = 1000
@@ -144,11 +144,9 @@ def _stretch(cluster: Cluster, demand: Demand, scale: float) -> NDArray[np.float
     if scale and cluster.racks:
         from rackwise.perf.slowdown import stretch_factors
 
-        kinds = zip(
-            demand.profile.tolist(), demand.nodes.tolist(), demand.need.tolist(), strict=True
-        )
-        for kind, (profile, nodes, need) in enumerate(kinds):
+        columns = demand.profile, demand.nodes, demand.need, fewest_groups(cluster, demand)
+        for kind, (profile, nodes, need, fewest) in enumerate(np.stack(columns, 1).tolist()):
             if not demand.never[kind]:
-                factors = stretch_factors(cluster.system, PROFILES[profile], nodes, need, groups)
-                table[kind] += scale * (factors - 1)
+                job = cluster.system, PROFILES[profile], nodes, need
+                table[kind] += scale * (stretch_factors(*job, groups, fewest=fewest) - 1)
     return table

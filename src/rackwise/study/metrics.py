@@ -9,6 +9,7 @@ from rackwise.engine.layout import Ints
 from rackwise.model.cluster import Cluster
 from rackwise.model.workload import Outages
 from rackwise.study.ceiling import occupancy_ceiling
+from rackwise.study.demand import fewest_groups
 from rackwise.study.engine_inputs import MILLISECONDS, default_limit
 from rackwise.study.history import Floats, History
 from rackwise.study.results import Metrics, Options, SizeClass, Timeline, Waits
@@ -171,14 +172,7 @@ def _spread(history: History, gpu_seconds: Floats) -> float | None:
     cluster, demand = history.cluster, history.demand
     if not cluster.tiers:
         return None
-    rack_nodes = np.array([len(rack.nodes) for rack in cluster.racks])
-    fewest = np.ones(len(demand.nodes))
-    for need in np.unique(demand.need).tolist():
-        whole = np.bincount(cluster.tiers[0], rack_nodes - rack_nodes % need)
-        for room in (np.bincount(cluster.tiers[0], rack_nodes), whole):
-            held = np.sort(room)[::-1].cumsum()
-            kinds = (demand.need == need) & (demand.nodes <= held[-1])
-            fewest[kinds] = np.searchsorted(held, demand.nodes[kinds]) + 1
+    fewest = fewest_groups(cluster, demand)
     large = demand.nodes[history.kind] > cluster.rack_size
     return _mean(history.runs["groups"] / fewest[history.kind], gpu_seconds * large)
 
