@@ -6,9 +6,10 @@ import numpy as np
 
 from rackwise.engine.layout import CELL_NODES, FIRST
 from rackwise.engine.state import HELD_CELL, USED
-from rackwise.model.hostlist import fold_hosts, name_order
+from rackwise.model.hostlist import name_order
 from rackwise.study.history import Floats, History
 from rackwise.study.metrics import SIZE_CLASSES, STRANDED, size_class_of
+from rackwise.study.node_lists import node_lists
 
 if TYPE_CHECKING:
     import polars as pl
@@ -19,20 +20,16 @@ def job_table(history: History) -> "pl.DataFrame":
     import polars as pl
 
     demand, kind, last = history.demand, history.demand.kind, history.last_run
-    names = list(history.cluster.node_by_name)
     runs = pl.DataFrame(
         {
             "start": history.start,
             "end": history.end,
+            "nodelist": pl.Series(node_lists(history), dtype=pl.String),
             "nvlink_whole": history.runs["whole"] > 0,
             "groups": history.runs["groups"].copy(),
         }
     )
     final = runs.select(pl.all().gather(pl.Series(last).replace(-1, None)))
-    nodelists = [
-        fold_hosts([names[node] for node in history.nodes_of(run)]) if run >= 0 else None
-        for run in last.tolist()
-    ]
     reasons = pl.Series([reason or STRANDED for reason in demand.never]).gather(kind)
     return pl.DataFrame(
         {
@@ -43,7 +40,7 @@ def job_table(history: History) -> "pl.DataFrame":
             "nodes": demand.nodes[kind],
             "gpus": demand.gpus[kind],
             "segment": demand.segment[kind],
-            "nodelist": pl.Series(nodelists, dtype=pl.String),
+            "nodelist": final["nodelist"],
             "asked_nodes": demand.asked_nodes[kind],
             "wait": pl.Series(history.wait).fill_nan(None),
             "restarts": np.bincount(history.job, history.runs["killed"], len(kind)).astype(

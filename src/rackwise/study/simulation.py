@@ -106,7 +106,7 @@ def simulate_all(
 
 
 def topology_for(cluster: Cluster, policy: Policy) -> Topology | None:
-    """What Slurm is told under a policy: the cluster's own topology, where it has one of the kind."""
+    """What Slurm is told under a policy: the cluster's own topology, if it has one of the kind."""
     if policy.placer == "flat":
         return None
     kind = "tree" if policy.placer == "tree" else "block"
