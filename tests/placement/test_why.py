@@ -148,6 +148,13 @@ def test_nothing_is_promised_behind_a_job_that_backfill_has_not_reached():
     assert why(drawn("22.. 33..", seen, waiting("j", 4))).fixes[0].starts_now
 
 
+def test_nothing_is_promised_behind_an_exclusive_job():
+    first = waiting("first", 2, priority=2, options=TOPO)
+    fix = why(drawn("22.. 33..", first, waiting("j", 4))).fixes[0]
+    assert not fix.starts_now
+    assert "backfill may stop at job first" in fix.text
+
+
 def test_a_resubmitted_job_ends_before_another_could_take_its_old_place():
     job = waiting("j", 4, hours=5, start=NOW + 2 * HOUR, planned_nodes=("a1", "a2", "a3", "a4"))
     assert why(drawn("22.. 11..", job)).fixes[0].options == ("--segment=2",)

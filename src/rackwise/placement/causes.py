@@ -73,9 +73,12 @@ def _fits(scope: Scope, job: Job, ahead: Plan, nodes: frozenset[str]) -> Verdict
 def _not_reached(job: Job, ahead: Plan) -> str:
     settings = ahead.outlook.snapshot.cluster.settings
     if ahead.unreached:
+        stop = "runs out of time"
+        if ahead.hurdle:
+            stop = f"stops at a job with --exclusive=topo, such as {ahead.hurdle.id}"
         return (
             "It fits the free nodes, but the scheduler has not reached it: no start is planned for "
-            f"{count(ahead.unreached, 'job')} ahead of it, as when backfill runs out of time."
+            f"{count(ahead.unreached, 'job')} ahead of it, as when backfill {stop}."
         )
     doubt = "; if it does not, something other than nodes is short" if job.reason else ""
     return (

@@ -95,6 +95,8 @@ class _Trials:
             any(p.unreached for p in plans) or competing > snapshot.cluster.settings.bf_max_job_test
         ):
             doubt = "backfill may not get that far down the queue"
+        elif hurdle := plans[0].hurdle:
+            doubt = f"backfill may stop at job {hurdle.id}, which has --exclusive=topo"
         elif SEGMENTS_EXIST <= self.version < SEGMENTS_SHOW and not new_segment:
             doubt = "its --segment, if it has one, cannot be seen"
         elif not self.cautious:

@@ -20,6 +20,7 @@ class Plan:
         self.claims: list[Claim] = []
         self.unplanned = 0  # jobs that the effort did not reach
         self.overlooked = 0  # jobs at the end that backfill should have planned, and has not
+        self.hurdle: Job | None = None  # backfill's passes often end at an --exclusive=topo job
         self._tries = EFFORT // max(_SMALLEST_TRY, len(outlook.snapshot.cluster.nodes))
 
     @classmethod
@@ -34,6 +35,8 @@ class Plan:
         if job.gate:
             return None
         outlook, settings = self.outlook, self.outlook.snapshot.cluster.settings
+        if job.request.exclusive_topo and not (self.hurdle and self.overlooked):
+            self.hurdle = job
         claim = None if replan else self.promised(job)
         claim = claim or self.earliest(job)
         if claim and claim.start <= outlook.now + settings.bf_window:
@@ -49,10 +52,9 @@ class Plan:
         return self.unplanned + self.overlooked
 
     def _is_overdue(self, job: Job) -> bool:
-        """Backfill's passes can end at a job with --exclusive=topo, so that one gets no grace."""
         snapshot = self.outlook.snapshot
         settings, waited = snapshot.cluster.settings, snapshot.time - (job.submit or snapshot.time)
-        late = waited > 2 * settings.bf_interval + _SLACK or job.request.exclusive_topo
+        late = waited > 2 * settings.bf_interval + _SLACK
         return late and settings.backfill and snapshot.slurm_version is not None
 
     def _block_those_behind(self, job: Job, claim: Claim | None) -> None:
