@@ -1,4 +1,4 @@
-"""Every run's host list at once, span by span. Folding them name by name is ten times slower."""
+"""Every run's host list at once, span by span. Name by name, it outlasts the simulation."""
 
 from itertools import groupby, pairwise
 

@@ -30,7 +30,7 @@ def subject(replay: Replay) -> str:
     cluster, workload = replay.scenario.cluster, replay.scenario.workload
     racks = f" in {count(len(cluster.racks), 'rack')}" if cluster.racks else ""
     gpus = count(sum(node.gpus for node in cluster.nodes), "GPU")
-    source = f"the synthetic {workload.name} mix" if replay.synthetic else workload.name
+    source = f"the synthetic mix {workload.name!r}" if replay.synthetic else workload.name
     span = duration(float(np.ptp(workload.submit)))
     return printable(
         f"{cluster.name}: {gpus} on {count(len(cluster.nodes), 'node')}{racks}. "
@@ -96,10 +96,12 @@ def cautions(replay: Replay) -> list[str]:
     """What a reader must know before trusting the verdict."""
     said = []
     if not replay.saturated:
-        load = percent(max(metrics.offered_load for metrics in replay.metrics.values()))
+        load = max(metrics.offered_load for metrics in replay.metrics.values())
+        keeps_up = all(m.occupancy > m.offered_load - 0.01 for m in replay.metrics.values())
         said.append(
-            f"The cluster is below saturation, at a load of {load}. Occupancy then follows the "
-            "load rather than the policy, and proves nothing: compare waits, or add --load 1.1."
+            f"The cluster is below saturation{'' if keeps_up else ' for part of the time'}, at a "
+            f"load of {percent(load)}. Occupancy then follows the load rather than the policy, "
+            "and proves nothing: compare waits, or raise --load."
         )
     alike = defaultdict(list)
     for name, metrics in replay.metrics.items():
@@ -127,8 +129,8 @@ def inputs(replay: Replay) -> list[str]:
     """How the run was set up."""
     scenario, metrics = replay.scenario, next(iter(replay.metrics.values()))
     said = [*scenario.notes, _scheduler(replay)]
-    if skipped := [f"{rows:,} {why}" for why, rows in scenario.workload.skipped.items() if rows]:
-        said.append(f"Rows of the trace that were skipped: {'; '.join(skipped)}.")
+    if skipped := [f"{why} ({rows:,})" for why, rows in scenario.workload.skipped.items() if rows]:
+        said.append(f"Skipped rows of the trace, by reason: {listing(skipped).replace('_', ' ')}.")
     if metrics.default_limit:
         said.append(f"Jobs with no time limit get one of {duration(metrics.default_limit)}.")
     if scenario.options.outages:
