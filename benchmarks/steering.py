@@ -47,6 +47,8 @@ SlurmctldDebug=verbose
 NodeName=n[001-576] CPUs=144 State=EXTERNAL
 PartitionName=gb200 Nodes=ALL Default=YES OverSubscribe=EXCLUSIVE
 """
+# A busy disk would stall the controller, so its state is kept in memory.
+BEFORE = 'mount -t tmpfs state "$SLURM_LAB_ROOT$SLURM_LAB_ETC/../state"\n'
 
 
 def make_jobs(seed, seconds):
@@ -70,6 +72,7 @@ def run_lab(design, seed, options):
     etc = folder / "etc"
     etc.mkdir(parents=True)
     (etc / "slurm.conf").write_text(SLURM_CONF)
+    (etc / "before.sh").write_text(BEFORE)
     (folder / "jobs.json").write_text(json.dumps(jobs))
     site, choices = SiteConf.read(etc), Choices(allow_splitting=True, run_dir=folder / "run")
     policy = replace(DESIGNS[design], keep_need="assumed" if options.keep_whole else "stated")

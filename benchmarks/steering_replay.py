@@ -11,6 +11,7 @@ import re
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 
@@ -35,25 +36,34 @@ def read_event(line, jobs, zero):
     return None
 
 
-def replay(jobs, log):
-    zero, rest, sent, started, ends, cancels = time.time(), "", 0, 0, {}, []
+def submit_all(jobs, zero):
+    for number, job in enumerate(jobs, 1):
+        time.sleep(max(0, zero + job["due"] - time.time()))
+        size = [f"-N{job['nodes']}", f"-t{job['limit'] // 60}"]
+        done = subprocess.run(["sbatch", "--external", "--parsable", *size], capture_output=True)
+        assert done.stdout.strip() == b"%d" % number, done.stderr
+
+
+def end_all(jobs, zero, log):
+    rest, started, ends, cancels = "", 0, {}, []
     while started < len(jobs) and (now := time.time() - zero) < jobs[-1]["due"] + PATIENCE:
         if over := [job for job, end in ends.items() if end <= now]:
             cancels.append(subprocess.Popen(["scancel", *map(str, over)]))
             ends = {job: end for job, end in ends.items() if end > now}
-        while sent < len(jobs) and (job := jobs[sent])["due"] <= now:
-            size = [f"-N{job['nodes']}", f"-t{job['limit'] // 60}"]
-            done = subprocess.run(
-                ["sbatch", "--external", "--parsable", *size], capture_output=True
-            )
-            sent += 1
-            assert done.stdout.strip() == b"%d" % sent, done.stderr
         *lines, rest = (rest + log.read()).split("\n")
         for start in filter(None, (read_event(line, jobs, zero) for line in lines)):
             ends[start[0]] = start[1]
             started += 1
         cancels = [cancel for cancel in cancels if cancel.poll() is None]
         time.sleep(0.05)
+
+
+def replay(jobs, log):
+    """On two threads, so that a slow submission delays no job's end."""
+    with ThreadPoolExecutor() as threads:
+        submitting = threads.submit(submit_all, jobs, zero := time.time())
+        end_all(jobs, zero, log)
+        submitting.result()
 
 
 def main(jobs_file, result_file, *service_command):

@@ -14,6 +14,7 @@ from rackwise.model.workload import Workload
 CLUSTER = load_cluster("gb200:32")
 SETTINGS = SchedulerSettings(bf_interval=2, bf_resolution=1, sched_interval=1)
 LARGE, SEGMENT, WARM_UP = 32, 16, 0.1
+STARVED = 2  # seconds; a run in which 1% of submissions and ends were later is left out
 COLUMNS = {
     "spread": "spread",
     "cut": "excess cut, %",
@@ -92,11 +93,15 @@ def report(out, designs):
             result, seed = json.loads(file.read_text()), file.parent.name.split("-")[1]
             jobs, late = result["jobs"], lateness(result["jobs"])
             real = measure(jobs) | {"updates": result["logged_updates"] / len(jobs)}
-            rows[design][seed].append(real)
+            usual_worst = late[len(late) * 99 // 100]
             print(
                 f"{file.parent.name:20}{real['spread']:8.2f}{real['wait']:9.1f}   "
-                f"{fmean(late):.2f} {late[len(late) * 99 // 100]:.2f} {late[-1]:.2f}"
+                f"{fmean(late):.2f} {usual_worst:.2f} {late[-1]:.2f}"
+                + ("  starved: left out" if usual_worst > STARVED else "")
             )
+            if usual_worst > STARVED:
+                continue
+            rows[design][seed].append(real)
             if design != "filter" and seed not in rows[f"{design}, simulated"]:
                 policy = load_policy(str(file.parent / "etc/policy.yaml"))
                 rows[f"{design}, simulated"][seed].append(measure(simulated(policy, jobs)))

@@ -126,9 +126,7 @@ def _topologies(
         known["tree"] = plan_tree(cluster)
     kind = "block" if policy.placer == "compact" else policy.placer
     main = known.get(kind, Topology("flat", "flat"))
-    by_name: dict[str, Topology] = {}
-    for topology in (main, *known.values(), *cluster.topologies):
-        by_name.setdefault(topology.name, topology)
+    by_name = {each.name: each for each in (main, *cluster.topologies, *known.values(), main)}
     if not choices.partition_per_size:
         return tuple(by_name.values()), {}
     if choices.release < YAML or kind != "block":

@@ -9,6 +9,7 @@ from rackwise.model.cluster import Cluster
 from rackwise.model.errors import InputError
 from rackwise.slurm.deployment import Deployment
 from rackwise.slurm.filters import CALLS, SIGNATURE
+from rackwise.slurm.fragment import DEFAULT_PARTITION
 from rackwise.slurm.install import plan_changes, write_changes
 from rackwise.slurm.site_conf import FRAGMENT, NODES_FILE, SiteConf
 
@@ -53,6 +54,7 @@ def manual_steps(deployment: Deployment, site: SiteConf) -> list[str]:
     ]
     if not site.folder:
         steps.append(f"If slurm.conf sets a key that {FRAGMENT} sets, join the two lines.")
+        steps.append(f"If slurm.conf has partitions, delete `{DEFAULT_PARTITION}` from {FRAGMENT}.")
     steps += [f"Change {key} to: {key}={value}" for key, value in deployment.amended.items()]
     if NODES_FILE in deployment.files:
         steps.append(f"To steer, replace the NodeName lines with: Include {NODES_FILE}")

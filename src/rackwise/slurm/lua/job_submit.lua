@@ -53,10 +53,11 @@ local function plan(job, partitions)
     local edits = review(ask)
     if not site.applies_rules then edits = {size = edits.size, piece = edits.piece} end
     local own_wish = ask.pinned or stated(job.features) or stated(job.prefer)
-    if steered and edits.size and not own_wish then
-        local single = (job.het_job_offset or NO_COUNT) == NO_COUNT
+    -- A heterogeneous job with a list of preferences never starts, even on an idle cluster.
+    local single = (job.het_job_offset or NO_COUNT) == NO_COUNT
+    if steered and single and edits.size and not own_wish then
         local waits = stated(job.begin_time) or stated(job.dependency) or job.priority == 0
-        steer(edits, single and not waits and not stated(job.immediate))
+        steer(edits, not waits and not stated(job.immediate))
     end
     return edits
 end

@@ -1,0 +1,112 @@
+"""`rackwise slurm config`, with no controller."""
+
+import pytest
+
+from rackwise.formats.clusters import load_cluster
+from rackwise.formats.policy_file import load_policy
+from rackwise.model.policy import BUILT_IN_POLICIES
+from rackwise.slurm.deployment import Choices, plan_deployment
+from rackwise.slurm.filters import to_lua
+from rackwise.slurm.rollout import at_site, files_to_install
+from rackwise.slurm.site_conf import SiteConf
+
+SITE = """\
+SchedulerParameters=defer,bf_interval=10  # ours
+NodeName=DEFAULT CPUs=144 Features=grace
+NodeName=n[001-036] NodeAddr=10.0.0.[1-36] \\
+    RealMemory=900000
+NodeName=login Features=x86
+PartitionName=gpu Nodes=n[001-036] Default=YES MaxTime=3-0
+PartitionName=front Nodes=login
+"""
+
+
+@pytest.fixture
+def config(cli, tmp_path):
+    def run(*options, cluster="gb200:4"):
+        return cli("slurm", "config", "--cluster", cluster, "--out", tmp_path / "out", *options)
+
+    return run
+
+
+def installed(folder, policy="compact"):
+    cluster, site = at_site(load_cluster("gb200:2"), folder), SiteConf.read(folder)
+    deployment = plan_deployment(cluster, BUILT_IN_POLICIES[policy], site, Choices())
+    for path, text in files_to_install(deployment, site).items():
+        path.write_bytes(text.encode())
+    return {path.name: path.read_text() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("policy", BUILT_IN_POLICIES)
+def test_the_files_of_each_policy_pass_the_check(config, cli, tmp_path, policy):
+    assert config("--policy", policy).code == 0
+    (tmp_path / "out/slurm.conf").write_text("NodeName=n[001-072]\nInclude rackwise.conf\n")
+    checked = cli("topology", "check", tmp_path / "out", "--json").json
+    assert checked["slurm_accepts"]
+    assert [found for found in checked["findings"] if found["severity"] == "error"] == []
+
+
+def test_splitting_small_jobs_takes_an_opt_in(config, tmp_path):
+    def segment_of_8_nodes(*options):
+        config(*options)
+        policy = load_policy(str(tmp_path / "out/policy.yaml"))
+        return policy.decide(8, 0, 0, 0, gpus_per_node=4, rack_size=18).segment
+
+    assert (segment_of_8_nodes(), segment_of_8_nodes("--allow-splitting")) == (8, 2)
+
+
+def test_an_older_slurm_gets_topology_conf_and_the_client_filter(config, tmp_path):
+    config("--slurm-version", "24.11")
+    fragment = (tmp_path / "out/rackwise.conf").read_text()
+    assert "BlockName=" in (tmp_path / "out/topology.conf").read_text()
+    assert "TopologyPlugin=topology/block" in fragment
+    assert ("CliFilterPlugins" in fragment, "JobSubmitPlugins" in fragment) == (True, False)
+
+
+REFUSED = {
+    "no blocks yet": (["--slurm-version", "23.02"], "upgrade to 23.11"),
+    "no version": (["--slurm-version", "new"], "no Slurm version"),
+    "one topology only": (["--slurm-version", "24.11", "--partition-per-size"], "25.05"),
+    "nothing to try": (["--dry-run"], "--install"),
+}
+
+
+@pytest.mark.parametrize(("options", "cause"), REFUSED.values(), ids=list(REFUSED))
+def test_refused(config, tmp_path, options, cause):
+    refused = config(*options)
+    assert (refused.code, cause in refused.err, (tmp_path / "out").exists()) == (2, True, False)
+
+
+def test_a_sites_own_filter_is_kept_and_told_how_to_call_ours(config, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/job_submit.lua").write_text("-- ours\n")
+    assert "rackwise_job_submit.lua" in config("--json").json["steps"][-1]
+    assert (tmp_path / "out/job_submit.lua").read_text() == "-- ours\n"
+
+
+def test_imex_lists_give_each_racks_addresses(config, tmp_path):
+    (tmp_path / "slurm.conf").write_text(SITE)
+    installed(tmp_path)
+    config(cluster=tmp_path)
+    second = sorted((tmp_path / "out/imex").glob("*/nodes_config.cfg"))[1]
+    assert second.read_text().split() == [f"10.0.0.{last}" for last in range(19, 37)]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_sites_lines_keep_all_that_they_say(tmp_path, newline):
+    site = SITE.replace("\\\n", "") if newline != "\n" else SITE
+    (tmp_path / "slurm.conf").write_text(site, newline=newline)
+    files = installed(tmp_path)
+    tail = "NodeAddr=10.0.0.[17-18] RealMemory=900000 Features=grace,rw_any,rw_new,rw_g1,rw_r1"
+    assert f"NodeName=n[017-018] {tail},rw_tail\n" in files["rackwise-nodes.conf"]
+    assert "NodeName=login Features=x86,rw_any,rw_new\n" in files["rackwise-nodes.conf"]
+    merged = "SchedulerParameters=defer,bf_interval=10,bf_continue,bf_window=4320\n"
+    assert merged in files["slurm.conf"]
+    assert '["other_partitions"] = {["front"] = true}' in files["cli_filter.lua"]
+
+    again = installed(tmp_path)
+    assert again == files
+
+
+def test_names_stay_text_in_lua():
+    assert to_lua({'a"]\n': ["é\\"]}) == r'{["a\034]\010"] = {"\195\169\092"}}'
