@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import cache
 from typing import NamedTuple
 
 from rackwise.discovery.cabling import Cabling, Port
@@ -32,7 +33,7 @@ class Capture:
     def __init__(self, wanted: Collection[str] = ()) -> None:
         self.cabling = Cabling()
         self.unnamed: dict[str, str] = {}  # descriptions that name no host, by adapter
-        self._wanted = HostNames(wanted)
+        self._wanted = cache(HostNames(wanted).match)
 
     def add(self, text: str, source: str) -> None:
         cables = _cables(text, source) or [
@@ -53,7 +54,7 @@ class Capture:
 
     def _add_port(self, switch: str, adapter: _End) -> None:
         host, _, device = " ".join(adapter.description.split()).partition(" ")
-        name = self._wanted.match(host)
+        name = self._wanted(host)
         if not name and _names_a_host(host, device):
             name = host
         if not name:

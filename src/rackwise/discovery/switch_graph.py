@@ -19,7 +19,7 @@ def to_fabric(cabling: Cabling, query: Query) -> Fabric:
     ignored = query.params.texts("ignoreSwitches"), query.params.texts("ignoreAdapters")
     wanted = query.wanted or {port.host: port.host for port in cabling.ports if port.host}
     names = set(wanted.values())
-    cabling = cabling.without(*ignored)
+    cabling = cabling.without(*ignored) if any(ignored) else cabling
     rails = find_rails(cabling)
     full = usual(
         rails.cables(host, group) for group in rails.groups for host in group.hosts & names
@@ -96,12 +96,16 @@ def _paths(cabling: Cabling, rails: Rails, compute: list[RailGroup]) -> dict[str
 
 def _tiers(cabling: Cabling, rails: Rails, leaves: set[str]) -> Iterator[set[str]]:
     """The switches one cable above the leaves, then two, and so on."""
-    uplinks = [cabling.links[leaf] for leaf in leaves]
+
+    def hangs_like_a_leaf(switch: str) -> bool:
+        own = cabling.links[switch]
+        return any(own <= cabling.links[leaf] for leaf in cabling.links[min(own)] & leaves)
+
     seen, tier = set(rails.leaves), leaves
     while tier := {near for switch in tier for near in cabling.links[switch]} - seen:
         seen |= tier
         # A leaf whose hosts are all off looks like a core, but hangs where other leaves do.
-        spare = {s for s in tier - cabling.upper if any(cabling.links[s] <= up for up in uplinks)}
+        spare = set(filter(hangs_like_a_leaf, tier - cabling.upper))
         if tier := tier - spare:
             yield tier
 
