@@ -5,7 +5,7 @@ from tests.lab.kube import kube_lab
 from tests.support import third_party
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def control_plane():
     with kube_lab() as lab:
         yield lab
@@ -20,7 +20,7 @@ def cluster(control_plane, monkeypatch):
         yield cluster
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def crds(control_plane):
     for name in ("nfd", "kai-topologies", "kueue-topologies"):
         control_plane.kubectl("apply", "-f", third_party("kube-crds") / f"{name}.yaml")

@@ -13,7 +13,7 @@ from rackwise.services.generation.service import Generator
 from rackwise.services.lenient import parse_params
 
 
-def eventually(check, seconds=60):
+def eventually(check, seconds=120):
     """The first true result of `check`."""
     deadline = time.monotonic() + seconds
     while not (found := check()):

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Summary
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 MAX_MISSING = 1000  # series of missing nodes for each provider
+MAX_REGIONS = 50
 _RUN = ("provider", "engine")
 _RUN_BUCKETS = (1, 2.5, 5, 7.5, 10, 12.5, 15, 17.5, 20, 25, 30)
 
@@ -51,6 +52,27 @@ class Metrics(Collector):
             _RUN,
             registry=own,
         )
+        call = "Seconds that a call to the cloud took."
+        self._aws = Histogram("topograph_aws_api_latency", call, ["region", "status"], registry=own)
+        self._gcp = Summary("topograph_gcp_request_latency", call, ["method"], registry=own)
+        self._oci = Summary(
+            "topograph_oci_request_latency", call, ["method", "status"], registry=own
+        )
+        self._regions: set[str] = set()
+
+    def cloud_call(
+        self, provider: str, region: str, method: str, seconds: float, status: str
+    ) -> None:
+        if provider == "aws":
+            if len(self._regions) < MAX_REGIONS:
+                self._regions.add(region)
+            self._aws.labels(region if region in self._regions else "other", status).observe(
+                seconds
+            )
+        elif provider == "gcp":
+            self._gcp.labels(method).observe(seconds)
+        elif provider == "oci":
+            self._oci.labels(method, status).observe(seconds)
 
     def set_missing(self, provider: str, nodes: Sequence[str]) -> None:
         self._missing = self._missing | {provider: nodes}

@@ -61,12 +61,11 @@ class RequestQueue:
         for worker in self._workers:
             worker.start()
 
-    def stop(self, grace: float = 20) -> None:
-        """Drop what waits, and give what runs some seconds to finish its writes."""
+    def stop(self) -> None:
+        """Start nothing more."""
         self._stopping.set()
         with self._changed:
             self._changed.notify_all()
-            self._changed.wait_for(lambda: not self._running, grace)
 
     def submit(self, work: Work) -> None:
         now = time.monotonic()

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from rackwise.slurm.commands import SlurmError
 
 log = logging.getLogger(__name__)
 
+_STOP_SECONDS = 80  # systemd allows 90
 _STATUSES: dict[type[InputError], int] = {
     LoginRefused: 401,
     Forbidden: 403,
@@ -80,6 +82,8 @@ class Generator:
         finally:
             stop.set()
             self._queue.stop()
+            # Let a write end, or be rolled back. The lock is kept, so that no other begins.
+            self._publishing.acquire(timeout=_STOP_SECONDS)
 
     def generate(self, body: bytes) -> Answer:
         try:
@@ -157,10 +161,10 @@ class Generator:
             regions = engine.find_nodes(Source(name, params, credentials))
             if not regions:
                 return Fabric()  # to a provider, no regions would mean every node
-        size = self.config.page_size
+        size, timed = self.config.page_size, partial(self.metrics.cloud_call, name)
         with self.metrics.provider_seconds.labels(name).time():
             fabric = discover(
-                name, params, credentials, regions, page_size=size, models=self._models
+                name, params, credentials, regions, page_size=size, models=self._models, timed=timed
             )
         self.metrics.set_missing(name, fabric.unplaced)
         for finding in gaps(fabric).findings:
