@@ -40,6 +40,7 @@ def write(files, folder):
 
 # Name: files, the line at fault, words of the finding.
 STOPS = {
+    "a bare kind": (yaml(YAML + "  tree:"), 6, "nothing under it"),
     "a repeated list": (yaml(YAML + "    blocks:\n    - {block: c}"), 6, "line 3"),
     "a repeated map": (yaml(YAML + "  block: {block_sizes: [4]}"), 6, "line 2"),
     "a smaller second size": (block(BLOCKS + "BlockSizes=4,2"), 3, "2 is illegal after 4"),

@@ -47,3 +47,8 @@ def test_refusals(tmp_path, text, words):
     (tmp_path / "f").write_text(text)
     with pytest.raises(InputError, match=words):
         load_faults(tmp_path / "f")
+
+
+def test_a_missing_file_is_not_blamed_on_its_json(tmp_path):
+    with pytest.raises(InputError, match="no such file"):
+        load_faults(tmp_path / "gone")

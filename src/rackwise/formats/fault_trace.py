@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rackwise.formats.text import read_text
+from rackwise.formats.text import parse_json, read_text
 from rackwise.model.errors import InputError
 from rackwise.model.workload import Outages
 
@@ -49,12 +49,7 @@ def load_faults(path: Path) -> FaultTrace:
 
 
 def _read_events(path: Path) -> list[tuple[float, bool, str, str]]:
-    try:
-        document = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}:{error.lineno}: bad JSON: {error.msg}; mend that line") from None
-    except (RecursionError, ValueError):
-        raise InputError(f"{path}: nested too deeply, or a number is too long") from None
+    document = parse_json(read_text(path), path)
     if not isinstance(document, list) or not document:
         raise InputError(f"{path}: no fault events; give a JSON list of them (docs/traces.md)")
     return [_event(event, f"{path}: event {at}") for at, event in enumerate(document, 1)]

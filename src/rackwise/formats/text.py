@@ -4,11 +4,13 @@ import codecs
 import errno
 import gzip
 import io
+import json
 import os
 import tempfile
 import zlib
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from rackwise.model.errors import InputError
 
@@ -89,6 +91,16 @@ def read_text(path: Path, *, limit: int = MAX_CONFIG_BYTES) -> str:
 def decode(data: bytes) -> str:
     text = data.decode("utf-16" if data.startswith(UTF16_MARKS) else "utf-8-sig", errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_json(text: str, path: Path, **hooks: Any) -> Any:
+    """`json.loads`, with its failures as messages."""
+    try:
+        return json.loads(text, **hooks)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: bad JSON: {error.msg}; mend that line") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path}: nested too deeply, or a number is too long") from None
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

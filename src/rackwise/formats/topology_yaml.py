@@ -62,6 +62,10 @@ class _Reader:
                 f"cluster_default is {default[:40]!r}, which is true to Slurm; write true or false"
             )
             self.log.warn(self._place(table, "cluster_default"), cause)
+        for kind in _LISTS:
+            if kind in table and table[kind] is None:
+                cause = f"'{kind}:' has nothing under it; indent its lines, or remove it"
+                self.log.add("error", self._place(table, kind), cause)
         kinds = [kind for kind in KINDS if _is_set(kind, table.get(kind))]
         kinds = kinds or [kind for kind in _LISTS if kind in table][:1]
         if len(kinds) != 1:

@@ -86,8 +86,8 @@ def test_refusals_name_the_line(read, content, words):
 
 
 def test_what_is_not_used_is_said(read):
-    jobs = read("submit,runtime,nodes,segmnet\n0,0,1,2\n0,1,0,2\n0,1,2,2", partition="p")
-    assert jobs.skipped == {"no_runtime": 1, "no_size": 1}
+    jobs = read("submit,runtime,nodes,segmnet\n0,0,1,2\n0,1,0,2\n0,1,2,2\n#0,1,2,2", partition="p")
+    assert jobs.skipped == {"no_runtime": 1, "no_size": 1, "commented_out": 1}
     assert "'segmnet'" in jobs.notes[0]
     assert "names no partitions" in jobs.notes[1]
 

@@ -161,6 +161,7 @@ REFUSALS = {
     "a date": (dump({}, {"Start": "Mon 10:00"}), "f:3: Start is 'Mon 10:00'"),
     "a duration": (dump({"Timelimit": "long"}), "f:2: Timelimit is 'long'"),
     "nodes": (dump({"NNodes": "two"}), "f:2: NNodes is 'two'"),
+    "a host list": (dump({"NNodes": "", "NodeList": "n[1-999999999]"}), "f:2: .*no host list"),
     "GPUs": (dump({"AllocTRES": "gres/gpu=x"}), "f:2: AllocTRES is 'gres/gpu=x'"),
     "the clocks": (dump(CLOCKS_BACK, without=["Elapsed"]), "f:2: End .*clocks went back"),
     "default fields": ((OUTPUTS / "sacct-default.txt").read_text(), "lacks Submit.*sacct --all"),

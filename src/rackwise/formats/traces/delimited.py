@@ -79,7 +79,7 @@ def split_lines(lines: pl.DataFrame, header: Header, wanted: Collection[str]) ->
 
 
 def read_delimited(path: Path, text: str, header: Header, wanted: Collection[str]) -> Table:
-    """The rows under a header, with CSV's quoting. Rows of empty cells are left out."""
+    """The rows under a header, with CSV's quoting. Empty rows and `#` remarks are left out."""
     if '"' in text and len(header.separator) == 1:
         cells = pl.concat(_quoted_batches(path, text, header, wanted))
     else:
@@ -87,9 +87,10 @@ def read_delimited(path: Path, text: str, header: Header, wanted: Collection[str
         if header.separator == " ":
             lines = single_spaced(lines)
         lines = lines.filter(pl.col("text").str.contains(r"[^\s,;|]"))
-        lines = lines.filter(~pl.col("text").str.starts_with("#"))
-        found = lines["text"].str.count_matches(header.separator, literal=True) + 1
-        for line, content in lines.filter(found != len(header.titles)).iter_rows():
+        found = pl.col("text").str.count_matches(header.separator, literal=True) + 1
+        is_odd = found != len(header.titles)
+        lines = lines.filter(~(is_odd & pl.col("text").str.starts_with("#")))
+        for line, content in lines.filter(is_odd).iter_rows():
             _check_width(path, line, content.split(header.separator), header)
         cells = split_lines(lines, header, wanted)
     return header.table(path, cells)
@@ -132,8 +133,9 @@ def _quoted_rows(path: Path, text: str, header: Header) -> Iterator[tuple[int, l
     line = header.line + 1
     try:
         for cells in reader:
-            if "".join(cells).strip() and not cells[0].startswith("#"):
-                if len(cells) != len(header.titles):
+            is_odd = len(cells) != len(header.titles)
+            if "".join(cells).strip() and not (is_odd and cells[0].startswith("#")):
+                if is_odd:
                     _check_width(path, line, cells, header)
                 yield line, cells
             line = header.line + reader.line_num + 1

@@ -171,11 +171,15 @@ def _tabular(path: Path, text: str, header: Header, layout: _Layout) -> Rows:
     table = (read_parsable if parsable else read_delimited)(path, text, header, layout.columns)
     kept = [name for name in table.cells.columns if name != LINE]
     is_title = (pl.col(name).str.strip_chars() == table.titles[name] for name in kept)
-    repeats = table.cells.select(pl.all_horizontal(is_title).fill_null(False)).to_series()
-    totals = table.text(names[0]).str.contains(r"(?i)^(grand )?(totals?|sum):?$").fill_null(False)
-    rows = layout.rows(table.where(~repeats & ~totals))
-    dropped = {"repeated_header": int(repeats.sum()), "totals": int(totals.sum())}
-    return replace(rows, dropped={**rows.dropped, **dropped})
+    first = table.text(names[0]).fill_null("")
+    other = {
+        "repeated_header": table.cells.select(pl.all_horizontal(is_title)).to_series(),
+        "totals": first.str.contains(r"(?i)^(grand )?(totals?|sum):?$"),
+        "commented_out": first.str.starts_with("#") & (not header.titles[0].startswith("#")),
+    }
+    masks = pl.DataFrame(other).fill_null(False)
+    rows = layout.rows(table.where(~masks.select(pl.any_horizontal(pl.all())).to_series()))
+    return replace(rows, dropped={**rows.dropped, **masks.sum().row(0, named=True)})
 
 
 def _unrecognised(path: Path, opening: list[tuple[int, str]], headers: list[Header]) -> InputError:

@@ -12,6 +12,7 @@ from rackwise.model.workload import Workload
 SKIP_REASONS = {
     "step": "steps of a job",
     "repeated_header": "repeats of the header line",
+    "commented_out": "commented out",
     "totals": "of totals",
     "other_partition": "in other partitions",
     "pending": "still pending",

@@ -9,7 +9,7 @@ from rackwise.formats.traces.clock import read_times
 from rackwise.formats.traces.rows import Rows
 from rackwise.formats.traces.table import MAX_COUNT, MAX_SECONDS, Table
 from rackwise.model.errors import InputError
-from rackwise.model.hostlist import expand_hosts
+from rackwise.model.hostlist import count_hosts
 from rackwise.model.wording import count, listing
 
 # SubmitLine comes last, where the separators and newlines in it can do no harm.
@@ -125,7 +125,10 @@ def _node_count(text: str) -> float:
 
 
 def _listed_nodes(text: str) -> int | None:
-    return None if text.lower() == "none assigned" else len(expand_hosts(text))
+    try:
+        return None if text.lower() == "none assigned" else count_hosts(text)
+    except InputError:
+        raise InputError("that is no host list, so export with NNodes too") from None
 
 
 def _gpus(table: Table, name: str) -> pl.Series:

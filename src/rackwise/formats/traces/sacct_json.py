@@ -1,11 +1,11 @@
 """`sacct --json`, brought to the columns of sacct's text."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from rackwise.formats.text import parse_json
 from rackwise.formats.traces.table import LINE, Table
 from rackwise.model.errors import InputError
 
@@ -21,12 +21,7 @@ _NO_VALUE = 2**32 - 2  # Slurm's own mark, and the next number is its infinity
 
 def read_sacct_json(path: Path, text: str) -> Table:
     """Each job shrinks to a row as soon as it is parsed, as whole ones would fill the memory."""
-    try:
-        document = json.loads(text, object_hook=_shrink, parse_float=_number)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}:{error.lineno}: bad JSON: {error.msg}; export it again") from None
-    except (RecursionError, ValueError):
-        raise InputError(f"{path}: nested too deeply, or a number is too long") from None
+    document = parse_json(text, path, object_hook=_shrink, parse_float=_number)
     jobs = document.get("jobs") if isinstance(document, dict) else document
     if not isinstance(jobs, list):
         raise InputError(f"{path}: this JSON has no list of jobs; give the output of sacct --json")
