@@ -81,7 +81,8 @@ def _against(replay: Replay, name: str, best: str) -> str:
         flaws.append(f"only {percent(mine.nvlink_whole)} of the work is NVLink-whole")
     elif mine.spread and theirs.spread and mine.spread > 1.05 * theirs.spread:
         flaws.append(f"large jobs spread {mine.spread / theirs.spread - 1:.0%} wider")
-    close, gain = name in replay.leaders, replay.cost(best) - replay.cost(name)
+    close = name in replay.leaders
+    gain = round(replay.cost(best), 3) - round(replay.cost(name), 3)  # of the figures as shown
     result = f"gives {_finding(replay, name)}"
     if close:
         result += ", too close to call from one run"
