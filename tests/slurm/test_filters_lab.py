@@ -152,8 +152,9 @@ def test_called_from_a_sites_filter_beside_other_partitions(tmp_path):
         assert shown(lab, submit(lab, "-H", "-N32", "-Cgrace"), "Prefer") == "(null)"
         assert shown(lab, submit(lab, "-H", "-N32", "--prefer=rw_g2"), "Prefer") == "rw_g2"
 
-        parts = shown(lab, submit(lab, "-H", "-N2", ":", "--external", "-H", "-N32"), "Prefer")
-        assert parts.split() == ["(null)", "(null)"]  # a heterogeneous job would never start
+        mixed = submit(lab, "-H", "-N2", ":", "--external", "-H", "-N32")
+        lab.run("scontrol", "update", f"JobId={mixed}+0", "Features=grace")
+        assert shown(lab, mixed, "Prefer").split() == ["(null)", "(null)"]  # or it never starts
 
         lab.run("scontrol", "update", "JobId=1", "Features=rw_g2")
         assert shown(lab, 1, "Prefer") == "rw_g2"  # ours would have overridden the constraint

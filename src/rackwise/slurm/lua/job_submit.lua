@@ -91,9 +91,10 @@ end
 
 -- A preference that fits overrides a constraint, and ours always fit. This hook can neither read
 -- nor clear a job's preference, so a new constraint takes its place.
-local function modify(change, _, partitions)
+local function modify(change, job, partitions)
     local steering = site.steering and partitions[site.steering.marker]
-    if steering and stated(change.features) and not change.prefer then
+    local single = not stated(job.het_job_id, NO_COUNT)
+    if steering and single and stated(change.features) and not change.prefer then
         change.prefer = change.features
     end
     return slurm.SUCCESS
