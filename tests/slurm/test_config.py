@@ -108,5 +108,14 @@ def test_a_sites_lines_keep_all_that_they_say(tmp_path, newline):
     assert again == files
 
 
+def test_another_policy_ends_steering_and_keeps_the_nodes(tmp_path):
+    (tmp_path / "slurm.conf").write_text(SITE)
+    steered, plain = installed(tmp_path), installed(tmp_path, "block-rules")
+    assert "rw_any" in steered["job_submit.lua"]
+    assert "rw_any" not in plain["job_submit.lua"]
+    for name in ("slurm.conf", "rackwise-nodes.conf"):
+        assert plain[name] == steered[name]
+
+
 def test_names_stay_text_in_lua():
     assert to_lua({'a"]\n': ["é\\"]}) == r'{["a\034]\010"] = {"\195\169\092"}}'
