@@ -75,6 +75,7 @@ def test_a_saved_snapshot_answers_as_the_controller_did(cli, slurm, tmp_path):
 @pytest.mark.parametrize(
     "command",
     [
+        "place -N 8 --cluster",
         "audit --cluster",
         "advise -N 16 --cluster",
         "capacity --cluster",

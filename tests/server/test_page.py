@@ -16,8 +16,10 @@ from rackwise.services.demo import demo_reader
 from rackwise.services.generation.config import ServerConfig
 from rackwise.services.generation.service import Generator
 from rackwise.services.monitor import Monitor
-from rackwise.slurm.commands import SlurmUnreachable
+from rackwise.slurm.commands import Commands, SlurmUnreachable
+from rackwise.slurm.state import StateReader
 from tests.lab.browser import browser_page
+from tests.slurm.queues import EXCLUSIVE, racks
 from tests.slurm.recorded import HOSTILE, Recorded
 
 expect.set_options(timeout=60_000)
@@ -47,6 +49,28 @@ def test_viewers_and_scrapers_add_no_calls():
         assert len(client.get(f"{url}/live/reading").json()["pending"]) == 13
         assert "default-src 'self'" in client.get(url).headers["content-security-policy"]
     assert len(slurm.calls) == calls
+
+
+@pytest.mark.lab
+def test_the_server_outlives_a_real_controller_restart(tmp_path):
+    def wait_for(metric):
+        deadline = time.monotonic() + 120
+        while f"\n{metric}" not in client.get(f"{url}/metrics").raise_for_status().text:
+            assert time.monotonic() < deadline, metric
+            time.sleep(0.3)
+
+    with racks(tmp_path, 2, f"{EXCLUSIVE}MessageTimeout=3\n") as queue:
+        monitor = Monitor(StateReader(Commands(env=queue.lab.env)).read, 0.5)
+        with serving(monitor) as url, httpx.Client(trust_env=False, timeout=60) as client:
+            wait_for("rackwise_whole_racks 2")
+            queue.lab.run("scontrol", "shutdown")
+            wait_for("rackwise_snapshot_stale 1")
+            assert "scontrol ping" in client.get(f"{url}/live/state").json()["error"]
+            assert len(client.get(f"{url}/live/reading").json()["racks"]) == 2
+            queue.lab.run("slurmctld")
+            wait_for("rackwise_snapshot_stale 0")
+            queue.submit("-N18", runs=True)
+            wait_for("rackwise_whole_racks 1")
 
 
 @pytest.mark.lab

@@ -122,14 +122,9 @@ def _lacks_free_nodes(
     if outlook.find(ordinary, scope, free):
         reason = f"needs racks to itself (--exclusive=topo), and empty ones hold {len(usable):,}"
     else:
-        reason = _refusal(scope, ordinary, free)
+        reason = outlook.refusal(ordinary, scope, free)
+        reason = reason if reason.startswith("needs") else f"cannot have them: {reason}"
     return Verdict("fragmentation", f"{have}, but it {reason}.")
-
-
-def _refusal(scope: Scope, job: Job, pool: frozenset[str]) -> str:
-    busy = scope.cluster.node_by_name.keys() - pool
-    reason = scope.site.place(within_scope(job.request), busy=busy).reason
-    return reason if reason.startswith("needs") else f"cannot have them: {reason}"
 
 
 def _impossible(scope: Scope, job: Job) -> str:

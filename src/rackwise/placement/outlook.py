@@ -51,6 +51,7 @@ class Outlook:
         self._partitions: dict[str, Scope] = {}
         self._scopes: dict[object, list[Scope]] = {}
         self._found: dict[tuple[Site, Request, frozenset[str]], frozenset[str] | None] = {}
+        self._refusals: dict[tuple[Site, Request, frozenset[str]], str] = {}
         self._up = frozenset(snapshot.cluster.node_by_name).difference(snapshot.down)
         self._empty = self._up - snapshot.busy - snapshot.blocked
         self._reservations = [
@@ -176,6 +177,13 @@ class Outlook:
             nodes = scope.site.find(within_scope(job.request), pool)
             self._found[key] = None if nodes is None else frozenset(nodes)
         return self._found[key]
+
+    def refusal(self, job: Job, scope: Scope, pool: frozenset[str]) -> str:
+        """Why the job does not fit `pool`, in numbers."""
+        if (key := (scope.site, job.request, pool)) not in self._refusals:
+            busy = scope.cluster.node_by_name.keys() - pool
+            self._refusals[key] = scope.site.place(within_scope(job.request), busy=busy).reason
+        return self._refusals[key]
 
     def fit(self, job: Job, at: float, claims: Iterable[Claim] = ()) -> frozenset[str] | None:
         """Where the job could start at that time, clear of `claims` and of reservations."""

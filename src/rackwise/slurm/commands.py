@@ -37,7 +37,7 @@ class Commands:
     env: Mapping[str, str] | None = None  # None is this process's
 
     def __call__(self, command: Sequence[str]) -> str:
-        title = " ".join(word for word in command[:4] if len(word) < 40)
+        title = " ".join([word for word in command if len(word) < 40 and word[:1] != "-"][:4])
         try:
             done = subprocess.run(
                 command,

@@ -32,7 +32,7 @@ def snapshot_reader(source: str | Path, topology: str | None = None) -> Callable
     def read() -> Snapshot:
         if source == LIVE:
             snapshot = live.read()
-        elif _is_snapshot_file(path := Path(os.path.expanduser(source))):  # noqa: PTH111
+        elif is_snapshot_file(path := Path(os.path.expanduser(source))):  # noqa: PTH111
             from rackwise.formats.snapshot_file import load_snapshot  # pydantic is slow to import
 
             snapshot = load_snapshot(path)
@@ -45,7 +45,7 @@ def snapshot_reader(source: str | Path, topology: str | None = None) -> Callable
     return read
 
 
-def _is_snapshot_file(path: Path) -> bool:
+def is_snapshot_file(path: Path) -> bool:
     if not os.path.isfile(path):  # noqa: PTH113 (Path's raises for a name that is too long)
         return False
     return bool(re.search(r'"kind"\s*:\s*"rackwise-snapshot"', read_text(path)))
