@@ -86,4 +86,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # as in `| head`
         return 0
+    except OSError as error:  # such as a full disk
+        print(f"rackwise: {error}", file=sys.stderr)
+        return BAD_INPUT
     return int(code or 0)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from rackwise.formats.clusters import load_cluster
@@ -10,12 +11,12 @@ from rackwise.model.errors import Finding, InputError
 from rackwise.model.snapshot import Snapshot
 from rackwise.model.topology_diff import compare, split_jobs
 from rackwise.slurm.commands import Commands, Runner
-from rackwise.slurm.sources import LIVE, _is_snapshot_file, open_snapshot
+from rackwise.slurm.sources import LIVE, is_snapshot_file, open_snapshot
 
 
 def check_source(source: str, against: str | None = None) -> Report:
     """Check anything that `--cluster` takes, and compare files with the state in `against`."""
-    if source == LIVE or _is_snapshot_file(Path(source)):
+    if source == LIVE or is_snapshot_file(Path(source)):
         if against:
             raise InputError("--against compares files with a controller, so name the files first")
         running = open_snapshot(source)
@@ -31,6 +32,8 @@ def check_against(source: str | Path, running: Snapshot) -> Report:
     if not report.slurm_accepts:
         return report
     cluster, file = load_cluster(source), str(source)
+    # A snapshot leaves out partitions with no nodes.
+    cluster = replace(cluster, partitions=tuple(p for p in cluster.partitions if p.nodes))
     drift = [
         Finding(
             "note" if change.cosmetic else "warning",

@@ -1,0 +1,83 @@
+"""The command line as it stands. `python -m tests.surface` rewrites what is made from it."""
+
+import inspect
+from functools import cache
+
+import rackwise
+from rackwise.cli.main import COMMANDS, build_app
+from tests.support import DATA, ROOT
+
+REFERENCE = ROOT / "docs" / "commands.md"
+RELEASED = DATA / "released.json"
+PREFACE = """\
+# Commands
+
+Results go to standard output, and progress and warnings to standard error. Every command that
+prints a result takes `--json`, in which shares are 0 to 1 and times are seconds.
+
+| Exit code | Meaning |
+|---|---|
+| 0 | Done |
+| 1 | The answer is no: there are findings, or the job cannot be placed |
+| 2 | Bad input or usage |
+
+`rackwise --install-completion` sets up completion for bash, zsh or fish.
+This page is made from `--help`, by `python -m tests.surface`.
+"""
+
+
+@cache
+def arguments_of(command):
+    root = app = build_app()
+    for word in command.split():
+        app = app[word]
+    arguments = app.assemble_argument_collection(
+        default_parameter=root.default_parameter, parse_docstring=True
+    )
+    return [argument for argument in arguments if argument.show and not argument.children]
+
+
+def flags_of(command):
+    return {name for argument in arguments_of(command) for name in argument.names}
+
+
+def parameters_of(function):
+    return [
+        f"{p.name}: {p.kind.description}" for p in inspect.signature(function).parameters.values()
+    ]
+
+
+def current():
+    callables = [name for name in rackwise.__all__ if name != "InputError"]
+    return {
+        "commands": {command: sorted(flags_of(command)) for command in COMMANDS},
+        "functions": {name: parameters_of(getattr(rackwise, name)) for name in callables},
+    }
+
+
+def _row(argument):
+    field = argument.field_info
+    names = [name for name in argument.names if name.startswith("-")]
+    if field.kind is not inspect.Parameter.KEYWORD_ONLY and len(argument.keys) == 0:
+        names.insert(0, field.name.upper())
+    words = " ".join((argument.parameter.help or "").split())
+    if choices := argument.get_choices():
+        words += f" One of {', '.join(f'`{choice}`' for choice in choices)}."
+    default = "" if argument.required or field.default in (None, False, "", ()) else field.default
+    shown = "required" if argument.required else f"`{default}`" if default else ""
+    return (
+        f"| {', '.join(f'`{name}`' for name in names)} | {shown} | {words.replace('|', '&#124;')} |"
+    )
+
+
+def reference():
+    lines = [PREFACE]
+    for command, summary in COMMANDS.items():
+        rows = [_row(argument) for argument in arguments_of(command) if argument.name != "--json"]
+        lines += [f"## rackwise {command}", "", summary, ""]
+        lines += ["| Option | Default | Meaning |", "|---|---|---|", *rows, ""]
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    REFERENCE.write_text(reference())

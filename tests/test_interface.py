@@ -1,0 +1,145 @@
+"""What has been released keeps working. Add to these pins; never take from them."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+import rackwise as rw
+from tests import surface
+from tests.serve.server import serving
+from tests.support import DATA, ROOT
+
+RELEASED = json.loads(surface.RELEASED.read_text())
+JOBS, SITE, SNAPSHOT = (ROOT / "examples" / n for n in ("jobs.csv", "slurm", "snapshot.json"))
+
+
+@pytest.mark.parametrize("command", RELEASED["commands"])
+def test_no_flag_is_dropped(command):
+    assert set(RELEASED["commands"][command]) <= surface.flags_of(command)
+
+
+@pytest.mark.parametrize("name", RELEASED["functions"])
+def test_no_parameter_is_dropped_or_moved(name):
+    released, now = RELEASED["functions"][name], surface.parameters_of(getattr(rw, name))
+    positional = [parameter for parameter in released if "keyword-only" not in parameter]
+    assert now[: len(positional)] == positional
+    assert set(released) <= set(now)
+
+
+def test_everything_public_is_pinned():
+    now = surface.current()
+    assert (now["commands"], now["functions"]) == (RELEASED["commands"], RELEASED["functions"])
+
+
+def test_released_samples_are_untouched():
+    for name, digest in RELEASED["samples"].items():
+        assert hashlib.sha256((DATA / "formats" / name).read_bytes()).hexdigest() == digest, name
+
+
+def test_no_route_is_dropped():
+    with serving() as api:
+        for method, path in map(str.split, RELEASED["routes"]):
+            assert api.request(method, path).status_code in (200, 400), path
+
+
+KEYS = {
+    "simulate --cluster gb200:16 --trace {jobs} --policy block --backfill easy --out {out}": (
+        "policies.block.occupancy policies.block.wait_mean policies.block.nvlink_whole "
+        "policies.block.spread"
+    ),
+    "trace {jobs}": "jobs node_hours gpu_hours skipped",
+    "place --cluster gb200:4 -N 32": "status nodes reason",
+    "capacity --down-share 0.025": "usable_share.16",
+    "advise --gpus 256 --tp 2 --pp 4 --model llama3_70b": "nodes segment sbatch step_seconds",
+    "audit --cluster gb200:4 --nodelist n[001-064] --ep 32": "findings.0.message",
+    "topology show {site}": "racks block_sizes switches",
+    "topology check {site}": "slurm_accepts findings",
+    "status --cluster {snapshot}": "free_nodes whole_racks usable_nodes.16",
+    "why 15 --cluster {snapshot}": "cause explanation fixes",
+}
+
+
+@pytest.mark.parametrize(("command", "keys"), KEYS.items(), ids=[c.split(" -")[0] for c in KEYS])
+def test_no_json_key_is_dropped(cli, tmp_path, command, keys):
+    paths = {"jobs": JOBS, "site": SITE, "snapshot": SNAPSHOT, "out": tmp_path}
+    result = cli(*(word.format(**paths) for word in command.split()), "--json").json
+    for key in keys.split():
+        found = result
+        for part in key.split("."):
+            found = found[int(part) if isinstance(found, list) else part]
+        assert found is not None, key
+
+
+def test_the_python_functions_agree_with_the_commands(cli, tmp_path):
+    result = rw.simulate(rw.load_cluster(SITE), rw.load_trace(JOBS), "compact", backfill="easy")
+    options = ["--cluster", SITE, "--trace", JOBS, "--policy=compact", "--backfill=easy"]
+    printed = cli("simulate", *options, "--out", tmp_path, "--json").json["policies"]["compact"]
+    assert result.metrics.occupancy == pytest.approx(printed["occupancy"])
+    saved = pl.read_csv(tmp_path / "compact.jobs.csv")
+    assert result.jobs["nodelist"].to_list() == saved["nodelist"].to_list()
+
+
+def test_nodes_may_be_host_lists_or_names():
+    cluster, request = rw.load_cluster("gb200:2"), rw.Request(1)
+    for busy in ("n[001-002]", ["n001", "n002"], {"n[001-002]"}):
+        assert rw.place(cluster, request, busy=busy, down=None).nodes == ["n003"]
+
+
+BAD_CALLS = [
+    lambda cluster: rw.load_cluster(None),
+    lambda cluster: rw.load_cluster("gb200:0"),
+    lambda cluster: rw.load_trace("no such file"),
+    lambda cluster: rw.Request(nodes="8"),
+    lambda cluster: rw.Request(2, nodelist=["n001"]),
+    lambda cluster: rw.place("gb200:2", rw.Request(1)),
+    lambda cluster: rw.place(cluster, 4),
+    lambda cluster: rw.place(cluster, rw.Request(1), busy=7),
+    lambda cluster: rw.place(cluster, rw.Request(1), busy=[7]),
+    lambda cluster: rw.place(cluster, rw.Request(1), down="n[1-999999999]"),
+    lambda cluster: rw.place(cluster, rw.Request(1), placer=None),
+    lambda cluster: rw.simulate(cluster, "jobs.csv"),
+    lambda cluster: rw.simulate(cluster, policy="best"),
+    lambda cluster: rw.simulate(cluster, backfill="fast"),
+    lambda cluster: rw.simulate(cluster, load=float("nan")),
+]
+
+
+@pytest.mark.parametrize("call", BAD_CALLS)
+def test_bad_input_raises_input_error(call):
+    with pytest.raises(rw.InputError):
+        call(rw.load_cluster("gb200:2"))
+
+
+@pytest.mark.parametrize(
+    ("module", "command", "extra"),
+    [
+        ("optuna", "tune --cluster gb200:4 --out tuned.yaml", "tune"),
+        ("fastapi", "serve --demo --port 0", "server"),
+        ("lightkube", "status --cluster kube", "kube"),
+    ],
+)
+def test_a_missing_extra_names_the_install_command(tmp_path, module, command, extra):
+    script = f"import sys; sys.modules[{module!r}] = None; import rackwise.__main__"
+    arguments = [sys.executable, "-c", script, *command.split()]
+    done = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 2
+    assert f"pip install '.[{extra}]'" in done.stderr
+
+
+def test_bash_completes_commands_and_flags(tmp_path):
+    install = [sys.executable, "-m", "rackwise", "--install-completion", "--shell=bash"]
+    env = os.environ | {"HOME": str(tmp_path)}
+    subprocess.run([*install, "--output", tmp_path / "rc"], env=env, check=True)
+    for typed, offered in (("pla", "place"), ("place --seg", "--segment")):
+        script = (
+            f"source rc; COMP_WORDS=(rackwise {typed}); COMP_CWORD={len(typed.split())}; "
+            '$(complete -p rackwise | cut -d" " -f3); echo "${COMPREPLY[@]}"'
+        )
+        assert (
+            subprocess.check_output(["bash", "-c", script], cwd=tmp_path).decode() == f"{offered}\n"
+        )

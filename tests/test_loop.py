@@ -1,0 +1,119 @@
+"""The whole loop on a real controller, by the commands that an admin types."""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import pytest
+
+from rackwise.formats.clusters import load_cluster
+from rackwise.formats.traces.sacct import SACCT_COMMAND
+from rackwise.model.hostlist import fold_sorted
+from tests.discovery import smi
+from tests.discovery.fabrics import as_output, hosts_of, rail_fabric
+from tests.lab.accounting import with_accounting
+from tests.lab.slurm import slurm_lab
+from tests.slurm.deployed import nodes_of, site_conf, submit, wait_for
+
+pytestmark = pytest.mark.lab
+
+RACKWISE = [sys.executable, "-m", "rackwise"]
+
+
+@contextmanager
+def service(lab, *arguments):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*RACKWISE, *arguments], env=lab.env, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def test_from_discovery_to_retuning(tmp_path, cli, monkeypatch):
+    def result(*arguments):
+        done = cli(*arguments, "--json")
+        assert done.code == 0, done
+        return done.json
+
+    found, etc = tmp_path / "cluster.yaml", tmp_path / "etc"
+    cables = rail_fabric(racks=4, per_group=2)
+    identities = {host: smi.csv(smi.uuid(int(host[1]))) for host in hosts_of(cables)}
+    (fabric := tmp_path / "ibnetdiscover.txt").write_text(as_output(cables))
+    (nvlink := tmp_path / "nvidia-smi.txt").write_text(smi.prefixed(identities))
+    sources = ["--input", fabric, "--racks-input", nvlink]
+    racks = result("topology", "discover", "--provider=infiniband", *sources, "--out", found)[
+        "racks"
+    ]
+    assert result("topology", "check", found)["findings"] == []
+    cluster = load_cluster(found)
+    size, total = cluster.rack_size, len(cluster.nodes)
+
+    etc.mkdir()
+    (etc / "slurm.conf").write_text(site_conf(cluster))
+    with slurm_lab(with_accounting(etc)) as lab, tempfile.TemporaryDirectory(dir="/tmp") as run_dir:
+        monkeypatch.setenv("PATH", lab.env["PATH"])
+        configure = [
+            "slurm",
+            "config",
+            "--cluster",
+            found,
+            "--policy=compact",
+            "--run-dir",
+            run_dir,
+        ]
+        assert result(*configure, "--install", lab.etc)["installed"]
+        assert result("topology", "show", "live")["racks"] == racks
+        assert result("topology", "check", lab.etc, "--against=live")["slurm_accepts"]
+
+        # One node in each rack leaves many free nodes, and no rack whole.
+        blockers = [submit(lab, "-N1", "-w", rack.nodes[0]) for rack in cluster.racks]
+        assert all(nodes_of(lab, job) for job in blockers)
+        stuck = submit(lab, f"-N{size}", f"--segment={size}")
+        assert result("status")["usable_nodes"][str(size)] == 0
+        why = result("why", stuck)
+        assert why["cause"] == "fragmentation"
+        assert any(fix["starts_now"] for fix in why["fixes"])
+
+        with service(lab, "serve", "--cluster=live", "--port=0") as server:
+            url = re.search(r"http://\S+", server.stderr.readline())[0]
+            with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
+                gauge = r'rackwise_\w+\{cause="fragmentation"\} 1\.0'
+                wait_for(lambda: re.search(gauge, client.get("/metrics").text))
+                assert "rackwise" in client.get("/").text
+
+        # With one rack emptied, steering must send a one-node job to a broken rack.
+        lab.run("scancel", stuck, blockers[0])
+        with service(lab, "slurm", "steer", "--apply", "--json", "--run-dir", run_dir) as steerer:
+            wait_for(lambda: any(Path(run_dir).glob("*.lease")))
+            small = submit(lab, "-N1")
+            assert cluster.rack_of[nodes_of(lab, small)[0]] != 0
+            steerer.terminate()
+            assert json.loads(steerer.communicate()[0])["updates"] >= 1
+        whole = submit(lab, f"-N{size}")
+        assert fold_sorted(nodes_of(lab, whole)) == fold_sorted(cluster.racks[0].nodes)
+        assert result("status")["free_nodes"] == total - size - len(cluster.racks)
+
+        lab.run("scancel", whole, small, *blockers[1:])
+        for _ in range(6):  # enough history to hold a part out
+            jobs = [submit(lab, f"-N{nodes}") for nodes in (1, 1, 2, 2, 4, 4, 8, 16)]
+            assert all(nodes_of(lab, job) for job in jobs)
+            time.sleep(1.1)
+            lab.run("scancel", *jobs)
+        wait_for(lambda: not lab.run("sacct", "-aXn", "-sR", "-Snow", "-Enow").stdout)
+        (tmp_path / "jobs.txt").write_text(lab.run("sh", "-c", SACCT_COMMAND).stdout)
+        assert result("trace", tmp_path / "jobs.txt")["jobs"] >= 48
+
+        before = lab.run("scontrol", "show", "topology").stdout
+        proposal = result("retune", "--cluster", lab.etc, "--trials=4", "--out", tmp_path / "new")
+        (saved,) = (tmp_path / "new").glob("*/proposal.json")
+        assert json.loads(saved.read_text()) == proposal
+        assert proposal["policy"]["placer"] == "compact"  # the one that was installed
+        assert proposal["matches_history"]
+        assert lab.run("scontrol", "show", "topology").stdout == before
