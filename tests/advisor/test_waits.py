@@ -46,3 +46,19 @@ def test_the_clusters_racks_come_before_the_systems(cli):
     done = cli("advise", "-N", 64, "--ep=64", "--cluster=nvl36:2", "--system=gb300", "--json")
     assert done.json["segment"] == 8
     assert "domains of 9 x 4 GPUs, where GB300 has 18 x 4" in done.err
+
+
+def test_a_trace_alone_runs_on_racks_of_the_system(cli, tmp_path):
+    (tmp_path / "jobs.csv").write_text("submit,runtime,nodes\n0,60,1\n900,60,1\n")
+    options = ("--system=nvl36", "--trace", tmp_path / "jobs.csv", "--json")
+    advice = cli("advise", "--gpus=64", "--ep=64", *options).json
+    assert advice["segment"] == 8
+    assert "on nvl36:556" in advice["notes"][0]
+
+
+def test_jobs_of_other_partitions_are_not_in_the_way(cli, tmp_path):
+    rows = ["0,90000,36,cpu", "0,60,1,gpu", "20000,60,1,gpu"]
+    (tmp_path / "jobs.csv").write_text("\n".join(["submit,runtime,nodes,partition", *rows]))
+    options = ("-N", 2, "--cluster=gb200:2", "--trace", tmp_path / "jobs.csv", "--json")
+    assert waits(cli("advise", *options))[1] > 60_000
+    assert waits(cli("advise", *options, "--partition=gpu"))[1] < 60

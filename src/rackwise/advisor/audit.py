@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from rackwise.advisor.hardware import with_domains_of
 from rackwise.advisor.segments import GROUP_NAMES, Segments
 from rackwise.model.cluster import Cluster
 from rackwise.model.errors import Finding, InputError
@@ -63,19 +64,21 @@ class Audit:
 def audit(cluster: Cluster, system: System, nodes: Sequence[str], intent: Intent) -> Audit:
     check_count("--segment", intent.segment)
     _check_nodes(cluster, nodes)
-    return _Auditor(cluster, system, tuple(nodes), intent).run()
+    return _Auditor(with_domains_of(system, cluster), system, tuple(nodes), intent).run()
 
 
 def audit_running(snapshot: Snapshot, system: System) -> list[tuple[Job, Audit]]:
     """Each running job with several nodes and any in a rack, by its segment; the worst first."""
-    cluster = snapshot.cluster
+    cluster = with_domains_of(system, snapshot.cluster)
     _check_racks(cluster)
     audits = []
     for job in snapshot.running:
         nodes = tuple(node for node in dict.fromkeys(job.nodes) if node in cluster.node_by_name)
         if len(nodes) > 1 and any(node in cluster.rack_of for node in nodes):
             intent = Intent(segment=job.request.segment or None)
-            audits.append((job, _unranked(cluster, system, nodes, intent)))
+            gpus = cluster.node_by_name[nodes[0]].gpus or system.gpus_per_node
+            own = replace(system, gpus_per_node=gpus)
+            audits.append((job, _unranked(cluster, own, nodes, intent)))
     return sorted(audits, key=lambda pair: (not pair[1].failed, -len(pair[1].nodes)))
 
 
@@ -162,6 +165,10 @@ class _Auditor:
         layout, gpus = self.intent.layout, len(self.nodes) * self.system.gpus_per_node
         if self.loose:
             yield Finding("warning", f"{fold_hosts(self.loose)}: in no rack, so NVLink is unknown.")
+        usual = self.system.gpus_per_node
+        if odd := [n for n in self.nodes if self.cluster.node_by_name[n].gpus not in (0, usual)]:
+            message = f"{fold_hosts(odd)}: not {usual} GPUs a node, as ranks are counted here."
+            yield Finding("warning", message)
         if gpus % layout.replica:
             message = f"{layout} takes a multiple of {layout.replica} GPUs, and these have {gpus}."
             yield Finding("error", message)

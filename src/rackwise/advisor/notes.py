@@ -44,7 +44,8 @@ def reason_for(segments: Segments, nodes: int, segment: int, own: int | None) ->
 def segment_notes(segments: Segments, segment: int, own: int | None) -> Iterator[str]:
     layout = segments.layout
     if own and own > segments.largest:
-        yield f"--segment={own} is more than a rack's {segments.largest}; Slurm would split it."
+        most = count(segments.largest, "node")
+        yield f"--segment={own} is more than the {most} that Slurm keeps in one rack."
     elif own and own != segment and (cut := segments.splits(own)):
         yield f"--segment={own} can split {group_names(cut)} groups, which may hang the job."
     elif own and own != segment:

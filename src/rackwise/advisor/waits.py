@@ -95,7 +95,7 @@ def simulated_waits(
         seconds = dict(zip(shapes, threads.map(wait, shapes), strict=True))
     method = (
         f"Waits are simulated means of {PROBES} submissions with a limit of {duration(limit)}, "
-        f"under the policy {policy.name}. {' '.join(scenario.notes)}"
+        f"on {cluster.name} under the policy {policy.name}. {' '.join(scenario.notes)}"
     )
     return Waits(method, seconds)
 

@@ -11,18 +11,21 @@ from rackwise.advisor.manifests import DEFAULT_QUEUES, RACK_LABEL, KubeJob, Sche
 from rackwise.advisor.serving import advise_serving, pool_ask
 from rackwise.cli.common import ANSWER_IS_NO, CLUSTER_HELP, Json, TopologyName, print_json
 from rackwise.cli.job_options import Parallel, Timing
+from rackwise.formats.presets import SYSTEMS
 from rackwise.formats.slurm_values import parse_duration
 from rackwise.model.cluster import Cluster
 from rackwise.model.errors import InputError
 from rackwise.model.snapshot import Snapshot
+from rackwise.model.wording import count
 from rackwise.perf.step import Phase
+from rackwise.perf.systems import System
 from rackwise.views.advice import advice_json, advice_report, serving_json, serving_report
 from rackwise.views.terminal import printable, show, warn
 
 if TYPE_CHECKING:
     from rackwise.advisor.waits import Waits
 
-_RACKS_FOR_A_TRACE = 278  # as `simulate` assumes
+_NODES_FOR_A_TRACE = 5004  # as `simulate` assumes
 _USUAL_LIMIT = 4 * 3600
 
 
@@ -86,7 +89,7 @@ def run(
     decode
         A pool of decode workers, such as 1x32.
     """
-    snapshot = _open(queue)
+    snapshot = _open(queue, timing)
     cluster = _part_for(snapshot.cluster, queue.partition) if snapshot else None
     system, layout = timing.hardware(cluster), parallel.layout()
     recipe = timing.recipe(system, layout, "decode" if inference else "train")
@@ -127,12 +130,18 @@ def run(
     return ANSWER_IS_NO if refusal else None
 
 
-def _open(queue: Queue) -> Snapshot | None:
+def _open(queue: Queue, timing: Timing) -> Snapshot | None:
     if not (queue.cluster or queue.trace):
         return None
     from rackwise.services.sources import open_snapshot
 
-    return open_snapshot(queue.cluster or f"gb200:{_RACKS_FOR_A_TRACE}", queue.topology)
+    return open_snapshot(queue.cluster or _preset_like(timing.hardware(None)), queue.topology)
+
+
+def _preset_like(system: System) -> str:
+    shape = (system.rack_size, system.gpus_per_node)
+    name = next((name for name, hardware in SYSTEMS.items() if hardware == shape), "gb200")
+    return f"{name}:{_NODES_FOR_A_TRACE // SYSTEMS[name].nodes_per_rack}"
 
 
 def _part_for(cluster: Cluster, partition: str | None) -> Cluster:
@@ -166,8 +175,9 @@ def _waits(advices: list[Advice], snapshot: Snapshot | None, queue: Queue) -> "W
     from rackwise.formats.policy_file import load_policy
     from rackwise.formats.traces.reader import load_trace
 
-    policy, trace = load_policy(queue.policy), load_trace(queue.trace) if queue.trace else None
-    warn(f"Simulating the waits of {len(shapes)} alternatives...")
+    policy = load_policy(queue.policy)
+    trace = load_trace(queue.trace, partition=queue.partition) if queue.trace else None
+    warn(f"Simulating the waits of {count(len(shapes), 'alternative')}...")
     return simulated_waits(cluster, trace, policy, shapes, limit, queue.down_share)
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from rackwise.advisor.audit import Intent, audit, audit_running
+from rackwise.advisor.hardware import part_like
 from rackwise.advisor.launch import settings_for, write_rank_files
 from rackwise.cli.common import ANSWER_IS_NO, ClusterSource, Json, TopologyName, print_json
 from rackwise.cli.job_options import Parallel, Timing
@@ -43,12 +44,12 @@ def run(
     if nodelist is None and (segment or out or timing.model or parallel != Parallel()):
         raise InputError("these options describe one job; add its --nodelist, or drop them")
     snapshot = open_snapshot(cluster, topology)
-    system = timing.hardware(snapshot.cluster)
     if nodelist is None:
-        return _all_running(snapshot, system, json)
-    layout = parallel.layout()
+        return _all_running(snapshot, timing.hardware(snapshot.cluster), json)
+    nodes, layout = expand_hosts(nodelist), parallel.layout()
+    system = timing.hardware(part_like(snapshot.cluster, nodes))
     intent = Intent(layout, segment, timing.recipe(system, layout))
-    result = audit(snapshot.cluster, system, expand_hosts(nodelist), intent)
+    result = audit(snapshot.cluster, system, nodes, intent)
     settings = settings_for(result, layout, system)
     commands = write_rank_files(result, system.gpus_per_node, out) if out else {}
     if json:

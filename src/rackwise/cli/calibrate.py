@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from rackwise.advisor.hardware import with_domains_of
 from rackwise.cli.common import Json, print_json
 from rackwise.cli.job_options import Timing
 from rackwise.formats.text import write_atomically
@@ -50,9 +51,9 @@ def run(
         raise InputError(f"{out}: --out would overwrite a log; name another file")
     site = open_snapshot(cluster).cluster if cluster else None
     runs = [run for log in logs for run in read_runs(log)]
-    result = calibrate(
-        runs, Timing(system=system).hardware(site), Setup(site, collective, gpus, gpus_per_rack)
-    )
+    hardware = Timing(system=system).hardware(site)
+    site = site and with_domains_of(hardware, site)
+    result = calibrate(runs, hardware, Setup(site, collective, gpus, gpus_per_rack))
     if out:
         write_atomically(out, dump_system(result.after))
     if json:

@@ -147,4 +147,6 @@ def _system(cluster: Cluster, words: set[str]) -> str:
     for word, system in (("gb300", "gb300"), ("rubin", "vera-rubin"), ("nvl36", "nvl36")):
         if word in text:
             return system
-    return "hgx" if cluster.gpus_per_node == 8 else "gb200"
+    if cluster.gpus_per_node != 8:
+        return "gb200"
+    return next((system for system in ("h100", "b300") if system in text), "hgx")
