@@ -10,7 +10,9 @@ from rackwise.discovery.errors import BadParameters
 from rackwise.discovery.ibnetdiscover import Capture
 from rackwise.discovery.providers import discover
 from rackwise.discovery.query import Region
+from rackwise.formats.clusters import load_cluster
 from rackwise.model.hostlist import expand_hosts, fold_sorted
+from tests.discovery import smi
 from tests.discovery.fabrics import as_output, hosts_of, rail_fabric, storage_fabric
 from tests.support import third_party
 
@@ -134,6 +136,38 @@ def test_a_node_keeps_its_place_whoever_else_is_wanted(read):
 def test_a_rack_that_is_switched_off_is_no_tier(read):
     fabric = read([cable for cable in RAILS if not cable[0].startswith("r4n")])
     assert {len(instance.tiers) for instance in fabric.instances} == {3}
+
+
+def test_only_compute_nodes_are_missed_in_the_source_of_racks(cli, tmp_path):
+    (tmp_path / "fabric").write_text(as_output([*RAILS, ("oss1 mlx5_0", "leaf-r1-rail0")]))
+    answers = {host: smi.csv(smi.uuid(int(host[1]))) for host in HOSTS[:-2]}
+    (tmp_path / "racks").write_text(smi.prefixed(answers))
+    inputs = "--input", tmp_path / "fabric", "--racks-input", tmp_path / "racks"
+    assert cli("topology", "discover", "--provider", "infiniband", *inputs).err.splitlines() == [
+        "note: 1 node taken for storage or management, with few rails: oss1",
+        "warning: 2 nodes that the source of racks does not list: r4n[17-18]",
+        "warning: 2 nodes in no NVLink domain: r4n[17-18]",
+    ]
+
+
+def test_racks_beside_more_hgx_nodes_keep_their_system_and_their_rails(cli, tmp_path):
+    hgx = [(f"dgx{n:03} mlx5_{rail}", f"hgx-leaf{rail}") for n in range(99) for rail in range(8)]
+    uplinks = [(f"hgx-leaf{rail}", "spine-g1-rail0-a") for rail in range(8)]
+    (tmp_path / "fabric").write_text(as_output(RAILS + hgx + uplinks))
+    answers = {host: smi.csv(smi.uuid(int(host[1]))) for host in HOSTS}
+    answers |= {host: smi.csv(smi.ZERO) * 2 for host in hosts_of(hgx)}
+    (tmp_path / "racks").write_text(smi.prefixed(answers))
+    files = "--input", tmp_path / "fabric", "--racks-input", tmp_path / "racks"
+    done = cli("topology", "discover", "--provider", "infiniband", *files, "--out", tmp_path / "c")
+    assert "rail links" not in done.err
+    assert load_cluster(tmp_path / "c").system == "gb200"
+
+
+@pytest.mark.parametrize("device", ["HCA-1 (ConnectX-7)", "mlx5_0 rail 0"])
+def test_nodes_given_by_name_are_found_in_longer_descriptions(read, device):
+    cables = [(f"n{n} {device}", "leaf") for n in (1, 2)]
+    assert "--nodes" in warnings(read(cables))[0]
+    assert racks(read(cables, wanted=["n1", "n2"])) == ["n[1-2]"]
 
 
 TEXT = as_output(rail_fabric(2, 3, 2))

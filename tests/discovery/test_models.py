@@ -59,3 +59,22 @@ def test_ids_become_distinct_names_that_slurm_can_read():
     names = {rack.name for rack in cluster.racks}
     assert len(names) == 4
     assert all(name.replace("-", "").isalnum() for name in names)
+
+
+def test_gcp_sim_takes_each_sub_block_for_a_domain(tmp_path):
+    tree = "switches: {a: {switches: [b]}, b: {switches: [c]}}\n"
+    (tmp_path / "model.yaml").write_text(tree + "blocks: [{switch: c, nodes: ['1']}]\n")
+    assert discover("gcp-sim", {"input": str(tmp_path / "model.yaml")}).instances[0].domain == "c"
+
+
+def test_a_models_values_are_text_as_written(tmp_path):
+    text = "blocks:\n- nodes: [0101]\n  switch:\n  labels: {spot: true, driver: 570.10}\n"
+    (tmp_path / "model.yaml").write_text(text)
+    [node] = discover("test", {"input": str(tmp_path / "model.yaml")}).instances
+    assert (node.name, node.labels["spot"], node.labels["driver"]) == ("0101", "true", "570.10")
+
+
+def test_a_models_nodes_are_not_visited(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    params = {"modelFileName": "four-racks.yaml", "accelerator": {"source": "nvidia-smi"}}
+    assert len(discover("test", params).to_cluster().racks) == 4

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -68,10 +70,24 @@ COLLECTORS = {
     "pssh": headed("[1] 10:00:00 [SUCCESS] {}"),
     "tail": headed("==> saved/{}.txt <=="),
     "a loop": headed("=== {} ==="),
+    "names alone": headed("{}"),
+    "names with a colon": headed("{}:"),
 }
 
 
-@pytest.mark.parametrize("form", [smi.xml, smi.text, smi.csv])
+def grepped(cluster):
+    return "".join(re.findall(r".*(?:CliqueId|ClusterUUID).*\n", smi.text(cluster)))
+
+
+def indexed(cluster):
+    return "".join(f"{gpu}, {cluster}, 1\n" for gpu in range(4))
+
+
+def clique_first(cluster):
+    return f"1, {cluster}\n" * 4
+
+
+@pytest.mark.parametrize("form", [smi.xml, smi.text, smi.csv, grepped, indexed, clique_first])
 @pytest.mark.parametrize("collect", COLLECTORS.values(), ids=list(COLLECTORS))
 def test_many_hosts_in_one_file(tmp_path, form, collect):
     saved = collect({host: form(cluster) for host, cluster in CLUSTERS.items()})
@@ -91,6 +107,12 @@ def test_a_table_with_a_column_of_hosts(tmp_path, header, row):
     rows = (f"{row.format(host=h, cluster=cluster)}\n" * 4 for h, cluster in CLUSTERS.items())
     (tmp_path / "all.csv").write_text(header + "".join(rows))
     assert read(tmp_path / "all.csv") == EXPECTED
+
+
+def test_one_row_a_host_does_not_mean_one_gpu(tmp_path):
+    (tmp_path / "all.txt").write_text(f"n1: {ONE}, 1\nn2: {ONE}, 1\n")
+    cluster = discover("nvidia-smi", {"input": str(tmp_path / "all.txt")}).to_cluster()
+    assert (cluster.rack_size, cluster.gpus_per_node) == (2, 4)
 
 
 def test_a_folder_has_a_file_for_each_host(tmp_path):

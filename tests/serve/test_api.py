@@ -1,6 +1,7 @@
 """Routes, request IDs, aggregation, retries, the timer and metrics."""
 
 import json
+import socket
 import threading
 import time
 
@@ -136,6 +137,24 @@ def test_a_node_without_a_place_is_named(api):
     assert 'topograph_missing_topology{node="lost",provider="test"} 1' in api.get("/metrics").text
 
 
+@pytest.mark.parametrize(
+    ("nodes", "cause"),
+    [
+        ({"instances": {"r01n01": "r01n01"}}, "must specify region"),
+        ({"region": "r", "instances": {"r01n01": "n", "r01n02": "n"}}, "several instances"),
+    ],
+)
+def test_mistakes_in_the_nodes_are_400s(api, nodes, cause):
+    response = api.run(request(provider="aws-sim") | {"nodes": [nodes]})
+    assert (response.status_code, cause in response.text) == (400, True)
+
+
+def test_a_probe_needs_no_host_header(api):
+    with socket.create_connection((api.base_url.host, api.base_url.port)) as connection:
+        connection.sendall(b"HEAD /metrics HTTP/1.0\r\n\r\n")
+        assert connection.makefile("rb").readline().split()[1] == b"200"
+
+
 def test_metric_labels_are_bounded(api):
     api.get("/made-up-path")
     metrics = api.get("/metrics").text
@@ -207,9 +226,9 @@ def test_work_in_one_lane_never_overlaps(started):
 
 def test_a_crash_is_a_500_and_the_queue_goes_on(started):
     running = started(0.001, 1, ())
-    for id_ in range(queue.WORKERS + 1):
+    for id_ in range(queue.AT_ONCE + 1):
         running.submit(Work(str(id_), "lane", lambda: 1 / 0))
-    eventually(lambda: running.answer(str(queue.WORKERS)).status == 500)
+    eventually(lambda: running.answer(str(queue.AT_ONCE)).status == 500)
 
 
 def test_history_and_waiting_are_bounded():
@@ -218,10 +237,26 @@ def test_history_and_waiting_are_bounded():
         idle.record(str(id_), Answer(200, ""))
         idle.answer("0")
     assert [idle.answer(id_).status for id_ in "012"] == [200, 404, 200]
-    for id_ in range(queue.MAX_WAITING):
+    for id_ in range(queue.MAX_OPEN):
         idle.submit(Work(f"w{id_}", "lane", None))
     with pytest.raises(QueueFull):
         idle.submit(Work("one more", "lane", None))
+    idle.submit(Work("w0", "lane", None, queue.MAX_OPEN_BYTES))
+    with pytest.raises(QueueFull):
+        idle.submit(Work("w1", "lane", None, 1))
+
+
+def test_the_history_can_be_filled_within_one_delay():
+    with serving(requestAggregationDelay="1h") as api:
+        assert len({api.submit(request(n=n)) for n in range(queue.HISTORY + 1)}) == 101
+
+
+def test_requests_that_wait_for_a_retry_hold_up_no_other(started):
+    running = started(0.001, 1, [3600])
+    for id_ in map(str, range(2 * queue.AT_ONCE)):
+        running.submit(Work(id_, id_, lambda: Answer(502, "")))
+    running.submit(Work("good", "good", lambda: Answer(200, "")))
+    eventually(lambda: running.answer("good").status == 200, 20)
 
 
 KEYS = st.sampled_from(

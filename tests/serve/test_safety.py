@@ -171,3 +171,13 @@ def test_a_source_that_knows_none_of_the_nodes_replaces_nothing(tmp_path):
         nothing = [{"region": "r", "instances": {}}]
         assert api.run(request("model.yaml") | {"nodes": nothing}).status_code == 502
     assert path.read_text() == good
+
+
+def test_a_graph_does_not_replace_slurms_file_by_way_of_the_default_path(tmp_path):
+    path = tmp_path / "topology.conf"
+    with serving(engineParams={"topologyConfigPath": str(path)}) as api:
+        api.text(request())
+        good = path.read_text()
+        assert api.run(request(engine="graph")).status_code == 409
+        assert api.text(request(engine="graph", topologyConfigPath="")).startswith('{"instances"')
+    assert path.read_text() == good

@@ -61,7 +61,13 @@ def test_block_names_survive_a_split_domain(text):
     assert [line.split()[0] for line in blocks(written)] == ["rack-r1-1", "rack-r1-2", "rack-r2"]
 
 
+@pytest.mark.parametrize("sizes", [[2.0, 4.0], ["2", "4"], "2, 4"])
+def test_block_sizes_however_a_client_spells_numbers(text, sizes):
+    assert text({"a": "n[1-2]", "b": "n[3-4]"}, **BLOCK, blockSizes=sizes).endswith("Sizes=2,4\n")
+
+
 MISTAKES = {
+    "a fraction": (BLOCK | {"blockSizes": [2.5]}, "blockSizes"),
     "plugin": ({"plugin": "topology/ring"}, "plugin"),
     "sizes": (BLOCK | {"blockSizes": [18, 27]}, "blockSizes"),
     "both": (BLOCK | {"topologies": {"a": {}}}, "exclude each other"),

@@ -81,7 +81,12 @@ def test_netq(data):
 def test_infiniband_differs_only_by_its_two_faults(data, tmp_path, monkeypatch):
     pdsh = tmp_path / "pdsh"
     capture = data / "infiniband/example.out"
-    pdsh.write_text(f'#!/bin/sh\nwhile read host; do sed "s/^/$host: /" "{capture}"; done\n')
+    pdsh.write_text(
+        f'''#!/bin/sh
+case "$*" in *" -N "*) exec cat "{capture}";; esac
+while read host; do sed "s/^/$host: /" "{capture}"; done
+'''
+    )
     pdsh.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     case = data / "cases/infiniband-38-nodes"

@@ -28,6 +28,7 @@ class Instance:
     sub_domain: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)
     gpus: int | None = None
+    lacks: str = ""  # what a cloud's reply left out, as Topograph's counters name it
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,11 @@ class Fabric:
     def with_racks_of(self, other: "Fabric") -> "Fabric":
         """This fabric with the other's NVLink domains, matched by node name."""
         racked = {instance.name: instance for instance in other.instances}
-        names, matched, instances = HostNames(racked), set(), []
+        names, matched, instances, absent = HostNames(racked), set(), [], []
         for own in self.instances:
             matched.add(name := names.match(own.name))
+            if not name and own.gpus != 0:
+                absent.append(own.name)
             its = racked.get(name) or Instance(own.id, own.name)
             gpus = its.gpus or own.gpus
             instances.append(replace(own, domain=its.domain, sub_domain=its.sub_domain, gpus=gpus))
@@ -104,7 +107,9 @@ class Fabric:
                 f"other {min(racked)!r}; make them name the nodes alike"
             )
         instances += (replace(i, tiers=()) for i in racked.values() if i.name not in matched)
-        return replace(self, instances=tuple(instances), racks_known=True).noting(*other.findings)
+        return replace(self, instances=tuple(instances), racks_known=True).noting(
+            *other.findings, *about_nodes(absent, "that the source of racks does not list")
+        )
 
     def check(self) -> None:
         """Refuse a result that no tree can hold."""
@@ -123,7 +128,8 @@ class Fabric:
     def to_cluster(self, name: str = "cluster", system: str | None = None) -> Cluster:
         """A rack for each NVLink domain or, if none is known, for each set of rail leaves."""
         instances = sorted(self.instances, key=lambda instance: name_order(instance.name))
-        gpus = Counter(instance.gpus for instance in instances if instance.gpus).most_common(1)
+        typical = (i for i in instances if i.domain or not self.has_domains)  # racks come first
+        gpus = Counter(instance.gpus for instance in typical if instance.gpus).most_common(1)
         system = system or ("hgx" if gpus and gpus[0][0] == 8 else "gb200")
         hardware = SYSTEMS.get(system.lower(), SYSTEMS["gb200"])
         members: dict[str, list[str]] = defaultdict(list)

@@ -12,7 +12,7 @@ from google.protobuf.json_format import ParseError
 
 from rackwise.discovery.errors import BadParameters, LoginRefused, UpstreamFailure
 from rackwise.discovery.fabric import Fabric, Instance
-from rackwise.discovery.paging import all_pages
+from rackwise.discovery.paging import RETRIED, all_pages
 from rackwise.discovery.query import Query
 
 # Only on these is a sub-block an NVLink domain. The parameter `nvlinkMachineTypes` replaces them.
@@ -68,17 +68,24 @@ def _in_zone(client: Any, query: Query, project: str, zone: str) -> Iterator[Ins
         place = item.resource_status.physical_host_topology
         tiers = (place.subblock, place.block, place.cluster)
         if not all(tiers):
-            yield Instance(str(item.id), item.name)
+            yield Instance(str(item.id), item.name, lacks=_lack(item))
         else:
             in_rack = item.machine_type.rpartition("/")[2].startswith(racked)
             yield Instance(str(item.id), item.name, tiers, place.subblock if in_rack else "")
+
+
+def _lack(item: Any) -> str:
+    if "resource_status" not in item:
+        return "resource_status"
+    in_part = "physical_host_topology" in item.resource_status
+    return "topology_info" if in_part else "physical_host_topology"
 
 
 def _is_passing(error: Exception) -> bool:
     """Compute Engine throttles with 403 and the reason rateLimitExceeded, not only with 429."""
     if not isinstance(error, exceptions.GoogleAPICallError):
         return False
-    return error.code in (408, 429, 500, 502, 503, 504) or "ratelimit" in _reasons(error).lower()
+    return error.code in RETRIED or "ratelimit" in _reasons(error).lower()
 
 
 def _reasons(error: Any) -> str:

@@ -13,6 +13,7 @@ _HEADINGS = (
     r"(\w[\w.-]*+) \| (?:CHANGED|SUCCESS|FAILED|UNREACHABLE)\b.*",  # ansible
     r"\[\d++\] [\d:]++ \[(?:SUCCESS|FAILURE)\] (\w[\w.-]*+).*",  # pssh -i
     r"(?:={2,}+>?|#++|-{3,}+) ++(?:\S*/)?(\w[\w.-]*+)(?: ++(?:<?={2,}+|#++|-{3,}+))?",  # tail, echo
+    r"([A-Za-z][\w.-]*+):?",  # the name alone
 )
 _HEADED = tuple(re.compile(rf"^{heading} *+$", re.MULTILINE | re.ASCII) for heading in _HEADINGS)
 

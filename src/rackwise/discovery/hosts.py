@@ -26,11 +26,12 @@ def run_on(hosts: Collection[str], command: str, *, seconds: int = 60) -> Replie
         raise BadParameters(f"{odd[:80]!r} is not a host name; use letters, digits, '.' and '-'")
     if not hosts:
         return Replies({}, "")
-    # The hosts go on standard input, since 20,000 names do not fit in one argument.
     limits = ["-f", str(FANOUT), "-t", str(CONNECT_SECONDS), "-u", str(seconds)]
+    # One host's lines need no label. Many go on standard input: 20,000 do not fit in an argument.
+    targets = ["-N", "-w", *hosts] if len(hosts) == 1 else ["-w", "-"]
     try:
         done = subprocess.run(
-            ["pdsh", "-R", "ssh", *limits, "-w", "-", command],
+            ["pdsh", "-R", "ssh", *limits, *targets, command],
             input="".join(f"{host}\n" for host in hosts),
             capture_output=True,
             text=True,
@@ -39,7 +40,10 @@ def run_on(hosts: Collection[str], command: str, *, seconds: int = 60) -> Replie
         )
     except OSError as error:
         raise LocalFailure(f"cannot run pdsh: {error.strerror}; install it") from None
-    said = split_by_prefix(done.stdout)
+    if len(hosts) == 1:
+        said = dict.fromkeys(hosts, done.stdout.removesuffix("\n")) if done.stdout else {}
+    else:
+        said = split_by_prefix(done.stdout)
     # pdsh leaves the domain out of its labels when all the hosts share it.
     shortened = len({host.partition(".")[2] for host in hosts}) == 1
     labels = {h: h.partition(".")[0] if shortened and h not in said else h for h in hosts}

@@ -95,6 +95,6 @@ def _fabric(capture: Capture, query: Query) -> Fabric:
     message = (
         f"no host name on {count(len(capture.unnamed), 'adapter')} "
         f"({', '.join(f'{times} x {text!r}' for text, times in kinds)}); "
-        "run rdma-ndd on those hosts"
+        "run rdma-ndd on those hosts or, if the first word is the host, name them with --nodes"
     )
     return fabric.noting(Finding("warning", message))

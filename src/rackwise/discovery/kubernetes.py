@@ -1,6 +1,5 @@
 """Sources inside a Kubernetes cluster: node labels, and commands run in pods."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,31 +9,31 @@ from lightkube import Client
 from lightkube.resources.apps_v1 import DaemonSet
 from lightkube.resources.core_v1 import Node, Pod
 
-from rackwise.discovery.errors import BadParameters, LoginRefused, ProviderError, UpstreamFailure
+from rackwise.discovery.errors import BadParameters, LoginRefused, UpstreamFailure
 from rackwise.discovery.fabric import Fabric, Instance
 from rackwise.discovery.infiniband import SWEEP_SECONDS, explore
 from rackwise.discovery.nvlink import host_domain, is_no_domain
 from rackwise.discovery.query import LOCAL, Query, Region, Settings
+from rackwise.formats.kube_labels import CLIQUE, REGION
 from rackwise.kube import client as kube
-from rackwise.model.errors import InputError
+from rackwise.kube.jobs import GPU, whole_number
 
-CLIQUE_LABEL = "nvidia.com/gpu.clique"
-REGION_LABEL = "topology.kubernetes.io/region"
+_FAILURES = {400: BadParameters, 401: LoginRefused, 403: LoginRefused}
+
+
+@contextmanager
+def as_failures() -> Iterator[None]:
+    """Tell the API's errors apart, as those of any other service are."""
+    try:
+        yield
+    except kube.KubeError as error:
+        raise _FAILURES.get(error.status or 0, UpstreamFailure)(str(error)) from None
 
 
 @contextmanager
 def _cluster() -> Iterator[Client]:
-    try:
-        with kube.connect() as client:
-            yield client
-    except kube.KubeError as error:
-        raise (LoginRefused if error.status in (401, 403) else UpstreamFailure)(
-            str(error)
-        ) from None
-    except ProviderError:
-        raise
-    except InputError as error:
-        raise BadParameters(str(error)) from None
+    with as_failures(), kube.connect() as client:
+        yield client
 
 
 def _nodes(client: Client, query: Query) -> list[Node]:
@@ -48,7 +47,7 @@ def read_labels(query: Query) -> Fabric:
     accelerator = query.params.section("accelerator")
     if accelerator.text("source", "kubernetes-label") != "kubernetes-label":
         raise BadParameters("dra takes only the accelerator source 'kubernetes-label'")
-    key = accelerator.section("kubernetesLabel").text("key", CLIQUE_LABEL)
+    key = accelerator.section("kubernetesLabel").text("key", CLIQUE)
     tier_keys = query.params.texts("fabricLabels")
     with _cluster() as client:
         nodes = _nodes(client, query)
@@ -64,13 +63,13 @@ def read_labels(query: Query) -> Fabric:
 def _labelled(node: Node, key: str, tier_keys: Sequence[str]) -> Instance:
     name, labels = kube.name_of(node), kube.labels_of(node)
     tiers = tuple(labels.get(tier_key, "") for tier_key in tier_keys)
-    gpus = str(((node.status and node.status.capacity) or {}).get("nvidia.com/gpu", ""))
+    gpus = ((node.status and node.status.capacity) or {}).get(GPU)
     return Instance(
         kube.broker_annotation(node, "instance") or name,
         name,
         tiers if all(tiers) else (),
         _domain(labels.get(key, "")),
-        gpus=int(gpus) if gpus.isdecimal() else None,
+        gpus=None if gpus is None else whole_number(gpus),
     )
 
 
@@ -112,8 +111,7 @@ def _racks(query: Query, fabric: Fabric, domain_of: Callable[[Node], str]) -> Fa
 
 def read_infiniband(query: Query) -> Fabric:
     """`infiniband-k8s`: ibnetdiscover in the data broker's pods. Instance IDs are Node names."""
-    broker = [os.environ.get(f"NODE_DATA_BROKER_{part}", "") for part in ("NAME", "NAMESPACE")]
-    if not all(broker):
+    if not (broker := kube.broker_daemon_set()):
         raise BadParameters("set NODE_DATA_BROKER_NAME and NODE_DATA_BROKER_NAMESPACE")
     with _cluster() as client:
         names = query.wanted or [kube.name_of(node) for node in _nodes(client, query)]
@@ -166,9 +164,9 @@ def lambda_identity(node_name: str) -> tuple[str, str]:
     with _cluster() as client, kube.api_errors(f"read the node {node_name}"):
         node = client.get(Node, node_name)
     scheme, _, instance = ((node.spec and node.spec.providerID) or "").partition("://")
-    region = kube.labels_of(node).get(REGION_LABEL)
+    region = kube.labels_of(node).get(REGION)
     if scheme != "lambda" or not instance or not region:
         raise UpstreamFailure(
-            f"the node {node_name} needs a providerID like lambda://ID and the label {REGION_LABEL}"
+            f"the node {node_name} needs a providerID like lambda://ID and the label {REGION}"
         )
     return instance, region

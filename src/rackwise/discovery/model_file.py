@@ -3,10 +3,11 @@
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, field_validator
 
 from rackwise.discovery.errors import BadParameters
 from rackwise.discovery.fabric import Instance
+from rackwise.formats.kube_labels import REGION
 from rackwise.formats.text import read_text
 from rackwise.formats.yaml_files import line_of, parse_yaml, validate
 from rackwise.model.errors import InputError, suggest
@@ -15,15 +16,11 @@ from rackwise.model.hostlist import MAX_HOSTS, expand_hosts
 BUNDLED = Path(__file__).with_name("models")
 DOMAIN = "accelerator.topology.test/domain"
 SUB_DOMAIN = "accelerator.topology.test/sub-domain"
-REGION = "topology.kubernetes.io/region"
-ZONE = "topology.kubernetes.io/zone"
 MAX_DEPTH = 32
 
 
 class _Lenient(BaseModel):
     """Topograph ignores unknown keys, and takes an empty value as none."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     @field_validator("labels", "annotations", mode="before", check_fields=False)
     @classmethod
@@ -65,7 +62,7 @@ def find_model(name: str, folder: Path | None) -> Path:
 def read_model(path: Path) -> list[Instance]:
     """The model's nodes, each with its name as its ID."""
     try:
-        document = parse_yaml(read_text(path), str(path))
+        document = parse_yaml(read_text(path), str(path), as_text=True)
         return _instances(validate(document, _Model, str(path)))
     except _Mistake as mistake:
         cause, *keys = mistake.args

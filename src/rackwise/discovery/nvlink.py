@@ -4,13 +4,17 @@ import html
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 _GPU_XML = re.compile(r"<fabric>")
 _ELEMENT = re.compile(r"<(\w{1,64})>([^<>]{0,200})</")
 _GPU_TEXT = re.compile(r"^ *Fabric *$", re.MULTILINE)
 _ENTRY = re.compile(r"^ *(\w[\w ]{0,80}): (.{0,200})$", re.MULTILINE)
+_GREPPED = tuple(
+    re.compile(rf"^[ \t]*+{key}[ \t]*+: (.{{0,200}})$", re.MULTILINE)
+    for key in ("Cluster ?UUID", "Clique ?Id")
+)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SEPARATOR = re.compile(r"[,;\t|]")
 _LONGEST_ROW = 2000
@@ -55,9 +59,15 @@ def is_no_domain(name: str) -> bool:
 
 def host_domain(output: str) -> HostDomain | None:
     """Read `nvidia-smi -q -x`, `-q`, or `--query-gpu` as CSV. None if it is none of them."""
-    gpus = _from_xml(output) or _from_text(output) or _from_csv(output)
-    if not gpus:
+    if gpus := _from_xml(output) or _from_text(output):
+        return _judge(gpus)
+    if not (gpus := _from_grep(output) or _from_csv(output)):
         return None
+    # One row is what `sort -u` or `-i 0` leaves, so it does not count the GPUs.
+    return _judge(gpus) if len(gpus) > 1 else replace(_judge(gpus), gpus=None)
+
+
+def _judge(gpus: list[dict[str, str]]) -> HostDomain:
     domains = {domain_name(gpu.get("clusteruuid", ""), gpu.get("cliqueid", "")) for gpu in gpus}
     if fault := _first_fault(gpus, _GOOD):
         return HostDomain("", len(gpus), f"with unhealthy NVLink ({fault})")
@@ -110,14 +120,23 @@ def _from_text(output: str) -> list[dict[str, str]]:
     return gpus
 
 
+def _from_grep(output: str) -> list[dict[str, str]]:
+    """The two lines of `nvidia-smi -q` that name the domain, without the rest."""
+    uuids, cliques = (pattern.findall(output) for pattern in _GREPPED)
+    if len(uuids) != len(cliques):
+        return []
+    pairs = zip(uuids, cliques, strict=True)
+    return [_fields([("clusteruuid", uuid), ("cliqueid", clique)]) for uuid, clique in pairs]
+
+
 def _from_csv(output: str) -> list[dict[str, str]]:
-    columns: Sequence[str] = _CSV_COLUMNS
+    header: Sequence[str] = ()
     gpus = []
     for cells in map(_cells, _rows(output.lower())):
         if "clusteruuid" in map(_key, cells):
-            columns = cells
+            header = cells
             continue
-        gpu = _fields(list(zip(columns, cells, strict=False)))
+        gpu = _fields(list(zip(header, cells, strict=False)) if header else _unheaded(cells))
         uuid, clique = gpu.get("clusteruuid", ""), gpu.get("cliqueid", "")
         readable = clique.isdecimal() or clique in _SILENT[1:]
         if readable and _is_identity(uuid):
@@ -125,6 +144,13 @@ def _from_csv(output: str) -> list[dict[str, str]]:
         elif _UUID.fullmatch(uuid):
             gpus.append({"state": "cut short"})
     return gpus
+
+
+def _unheaded(cells: list[str]) -> list[tuple[str, str]]:
+    """The clique follows the UUID, or is the only other cell. An index may come first."""
+    at = next((at for at, cell in enumerate(cells) if _UUID.fullmatch(cell)), 0)
+    ordered = [cells[1], cells[0]] if at == 1 and len(cells) == 2 else cells[at:]
+    return list(zip(_CSV_COLUMNS, ordered, strict=False))
 
 
 def _rows(text: str) -> Iterator[str]:

@@ -15,6 +15,7 @@ from rackwise.discovery.paging import all_pages
 from rackwise.discovery.query import Query, Region
 
 _AT_ONCE = 8  # calls to GetComputeHost
+_TIERS = ("localBlock", "networkBlock", "hpcIsland")
 _CREDENTIALS = {
     "tenancy": "tenancyId",
     "user": "userId",
@@ -135,7 +136,8 @@ def _listed(items: Any) -> list[Any]:
 def _instance(host: Any) -> Instance:
     tiers = (host.local_block_id, host.network_block_id, host.hpc_island_id)
     if not all(tiers):
-        return Instance(host.instance_id, host.instance_id)
+        lack = next(name for name, id_ in zip(_TIERS, tiers, strict=True) if not id_)
+        return Instance(host.instance_id, host.instance_id, lacks=lack)
     return Instance(host.instance_id, host.instance_id, tiers, host.gpu_memory_fabric_id or "")
 
 

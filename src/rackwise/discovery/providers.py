@@ -1,5 +1,6 @@
 """The providers by name, and the one way to call them."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
@@ -83,6 +84,8 @@ def discover(
     query = Query(name, settings, secrets, tuple(regions), page_size, models, sub_domains, timed)
     trim = settings.integer("trimTiers", 0, most=2)
     racks_reader = _racks_reader(query)
+    if twice := [node for node, n in Counter((query.wanted or {}).values()).items() if n > 1]:
+        raise BadParameters(f"the node {twice[0][:80]!r} is given for several instances; keep one")
     fabric = _load(provider_named(name))(query).only(query.wanted).trimmed(trim)
     if racks_reader:
         fabric = fabric.with_racks_of(_load(racks_reader)(query, fabric))
@@ -93,7 +96,8 @@ def discover(
 def gaps(fabric: Fabric) -> Fabric:
     """The fabric, with findings that name the nodes which lack a place or a rack."""
     where = "with no known place on the fabric" if fabric.has_tiers else "in no NVLink domain"
-    rackless = [i.name for i in fabric.instances if fabric.has_domains and i.tiers and not i.domain]
+    with_gpus = (i for i in fabric.instances if fabric.has_domains and i.gpus != 0)
+    rackless = [i.name for i in with_gpus if i.tiers and not i.domain]
     return fabric.noting(
         *about_nodes(fabric.unplaced, where), *about_nodes(rackless, "in no NVLink domain")
     )
@@ -101,7 +105,9 @@ def gaps(fabric: Fabric) -> Fabric:
 
 def _racks_reader(query: Query) -> Provider | None:
     """What the `accelerator` parameter asks for: a function of the Query and the Fabric."""
-    if not query.params.mapping("accelerator") or query.provider == "dra":
+    # A server's default reaches every provider, but a model's nodes are not there to be asked.
+    own_racks = query.provider == "dra" or provider_named(query.provider) is _SIMULATED
+    if own_racks or not query.params.mapping("accelerator"):
         return None
     source = query.params.section("accelerator").required("source")
     readers = {

@@ -78,7 +78,7 @@ class Settings:
     def url(self, key: str, default: str | None = None) -> str:
         """An HTTP address with no slash at its end. It is required unless it has a default."""
         url = self.required(key) if default is None else self.text(key, default)
-        if url and not _is_plain_url(url):
+        if url and not is_plain_url(url):
             raise self._bad(key, "must be like https://HOST[:PORT][/PATH], with no password in it")
         return url.rstrip("/")
 
@@ -86,13 +86,13 @@ class Settings:
         return BadParameters(f"the {self._kind} {key!r} {problem}")
 
 
-def _is_plain_url(url: str) -> bool:
+def is_plain_url(url: str) -> bool:
     try:
         parts = urlsplit(url)
         located = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
-    return located and "@" not in parts.netloc and not re.search(r"[\x00-\x20?#]", url)
+    return located and "@" not in parts.netloc and url.isprintable() and not re.search("[ ?#]", url)
 
 
 @dataclass(frozen=True)

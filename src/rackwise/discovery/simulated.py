@@ -6,12 +6,15 @@ from pathlib import Path
 
 from rackwise.discovery.errors import BadParameters
 from rackwise.discovery.fabric import Fabric, Instance
-from rackwise.discovery.model_file import BUNDLED, ZONE, find_model, read_model
+from rackwise.discovery.model_file import BUNDLED, find_model, read_model
 from rackwise.discovery.oci_hosts import numbered_switches
 from rackwise.discovery.query import Query
+from rackwise.formats.kube_labels import ZONE
 
 
 def read(query: Query) -> Fabric:
+    if query.regions and query.provider != "test":
+        query.cloud_regions()  # a model is one region, so the names are only checked
     reported = map(_RULES[query.provider], read_model(_model_path(query)))
     fabric = Fabric(tuple(reported)).only(query.wanted)
     return numbered_switches(fabric) if query.provider == "oci-sim" else fabric
@@ -49,7 +52,7 @@ def _three_tiers(node: Instance) -> Instance:
 
 def _gcp(node: Instance) -> Instance:
     node = _plain(_three_tiers(node))
-    return replace(node, domain=node.tiers[0]) if node.domain else node
+    return replace(node, domain=node.tiers[0]) if node.tiers else node
 
 
 def _oci(node: Instance) -> Instance:

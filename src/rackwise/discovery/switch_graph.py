@@ -150,8 +150,12 @@ def _cable_faults(
     rail_leaves = {leaf for group in compute for leaf in group.leaves}
     short: dict[tuple[int, int], list[str]] = defaultdict(list)
     crossed = []
+    own = {group: usual(rails.cables(host, group) for host in group.hosts) for group in compute}
+    scheme = NamingScheme(min(group.hosts) for group in compute if own[group] >= full)
     for group in compute:
-        expected = max(full, usual(rails.cables(host, group) for host in group.hosts))
+        # Four rails beside eight, under other names, are another kind of node and no fault.
+        other_kind = 4 <= own[group] <= full / 2 and not scheme.fits(min(group.hosts))
+        expected = own[group] if other_kind else max(full, own[group])
         for host in group.hosts & names:
             if (cables := rails.cables(host, group)) < expected:
                 short[cables, expected].append(host)

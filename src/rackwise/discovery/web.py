@@ -11,13 +11,12 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from rackwise.discovery.errors import BadParameters, LoginRefused, UpstreamFailure
-from rackwise.discovery.paging import RETRY_WAITS
+from rackwise.discovery.paging import RETRIED, RETRY_WAITS
 from rackwise.discovery.query import Settings
 
 Shape = TypeVar("Shape")
 
 MAX_WAIT = 300
-RETRIED = frozenset({408, 429, 500, 502, 503, 504})
 
 
 class Service:

@@ -10,8 +10,11 @@ from rackwise.formats.yaml_tree import dump_yaml
 from rackwise.model.cluster import Cluster
 from rackwise.model.errors import InputError
 
+CLIQUE = "nvidia.com/gpu.clique"  # the GPU operator's label for an NVLink domain
 HOSTNAME = "kubernetes.io/hostname"
 MANAGED_BY = "app.kubernetes.io/managed-by"
+REGION = "topology.kubernetes.io/region"
+ZONE = "topology.kubernetes.io/zone"
 TOPOLOGY_NAME = "rackwise"
 TOPOLOGY_APIS = {"kai": "kai.scheduler/v1alpha1", "kueue": "kueue.x-k8s.io/v1beta2"}
 MAX_TIERS = 13  # a Topology has up to 16 levels

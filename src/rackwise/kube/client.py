@@ -158,6 +158,12 @@ def broker_annotation(node: Node, key: str) -> str:
     return next(filter(None, (annotations.get(at + key) for at in ANNOTATION_PREFIXES)), "")
 
 
+def broker_daemon_set() -> tuple[str, str] | None:
+    """The name and namespace of the data brokers' DaemonSet, if the environment has both."""
+    name, namespace = (os.environ.get(f"NODE_DATA_BROKER_{part}") for part in ("NAME", "NAMESPACE"))
+    return (name, namespace) if name and namespace else None
+
+
 def run_in_pod(client: Client, pod: Any, command: Sequence[str], *, timeout: float = 120) -> str:
     """The output of a command in the pod's first container."""
     doing = f"run {command[0]} in the pod {pod.metadata.namespace}/{name_of(pod)}"

@@ -47,14 +47,12 @@ class Gate:
             return None
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         # A page in the admin's browser can reach loopback too, under its own name or from afar.
-        if self._local_only and not _is_own_name(host):
+        if self._local_only and host and not _is_own_name(host):
             return PlainTextResponse("without a token, call this server as localhost\n", 403)
         if origin and request.method == "POST" and origin.partition("://")[2] != host:
             return PlainTextResponse("requests from other sites are refused\n", 403)
-        if self._token_file:
-            with suppress(
-                InputError
-            ):  # a rotated token needs no restart; a lost file opens nothing
+        if self._token_file:  # a rotated token needs no restart; a lost file opens nothing
+            with suppress(InputError):
                 self._token = read_token(self._token_file).encode()
         if self._token and not hmac.compare_digest(_offered_token(request), self._token):
             challenge = {"WWW-Authenticate": 'Basic realm="rackwise"'}  # so that a browser asks

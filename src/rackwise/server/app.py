@@ -71,7 +71,7 @@ def _api(generator: Generator) -> APIRouter:
     async def healthz() -> Response:
         return PlainTextResponse("OK\n")
 
-    @router.get("/metrics")
+    @router.api_route("/metrics", methods=METHODS)
     def metrics() -> Response:
         text = generate_latest(generator.metrics.registry)
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

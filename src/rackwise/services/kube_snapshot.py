@@ -12,14 +12,14 @@ from lightkube import Client
 from rackwise.discovery.errors import UpstreamFailure
 from rackwise.discovery.fabric import Fabric, Instance
 from rackwise.discovery.nvlink import is_no_domain
-from rackwise.formats.kube_labels import NEW_KEYS, OLD_KEYS
+from rackwise.formats.kube_labels import CLIQUE, NEW_KEYS, OLD_KEYS
 from rackwise.kube import client as kube
 from rackwise.kube.jobs import GPU, gpu_pods, jobs_of, whole_number
 from rackwise.model.cluster import Cluster
 from rackwise.model.errors import InputError
 from rackwise.model.snapshot import Share, Snapshot
 
-RACK_LABELS = (NEW_KEYS.domain, OLD_KEYS.domain, "nvidia.com/gpu.clique")
+RACK_LABELS = (NEW_KEYS.domain, OLD_KEYS.domain, CLIQUE)
 
 
 def read_snapshot() -> Snapshot:

@@ -8,7 +8,8 @@ from rackwise.discovery.errors import LocalFailure
 from rackwise.discovery.fabric import Fabric
 from rackwise.model.errors import InputError
 from rackwise.model.shrinkage import Extent
-from rackwise.services.engines.base import OK, Engine, EngineParams
+from rackwise.services.engines.base import OK, Engine, EngineParams, Refused
+from rackwise.services.engines.slurm_text import read_back
 from rackwise.slurm.install import plan_changes, write_changes
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,14 @@ class GraphEngine(Engine[GraphParams]):
         changes = plan_changes({path: text})
         if not changes:
             return "" if self.params.dry_run else OK
-        self.guard(path, _extent(changes[0].old or b""), _extent(text))
+        old = changes[0].old or b""
+        # The configuration's engineParams, and so Slurm's path, apply to every engine.
+        if not self.params.allow_shrink and not old.startswith(b"{") and read_back(old):
+            raise Refused(
+                f"left {path} unchanged: it holds Slurm's topology; give the graph a "
+                'topologyConfigPath of its own, or "" to have it returned'
+            )
+        self.guard(path, _extent(old), _extent(text))
         if self.params.dry_run:
             return changes[0].diff
         try:

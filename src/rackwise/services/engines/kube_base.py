@@ -2,8 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Annotated, Any, TypeVar
 
@@ -11,8 +11,9 @@ from lightkube import Client
 from lightkube.resources.core_v1 import Node
 from pydantic import AfterValidator, Field
 
-from rackwise.discovery.errors import BadParameters, LoginRefused, UpstreamFailure
+from rackwise.discovery.errors import UpstreamFailure
 from rackwise.discovery.fabric import Fabric, Instance
+from rackwise.discovery.kubernetes import as_failures
 from rackwise.discovery.nvlink import is_no_domain
 from rackwise.discovery.query import LOCAL, UNIDENTIFIED, Region
 from rackwise.formats.kube_labels import HOSTNAME, is_label_key
@@ -26,7 +27,6 @@ log = logging.getLogger(__name__)
 # To these a node is its name, so they need no data broker.
 _BY_NAME = ("dra", "infiniband-k8s", "infiniband-bm", "netq", "nvidia-smi")
 _LOGGED_WRITES = 50
-_FAILURES = {400: BadParameters, 401: LoginRefused, 403: LoginRefused}
 
 
 def _check_key(key: str) -> str:
@@ -81,7 +81,7 @@ class KubeEngine(Engine[Params]):
         """A Node that the broker has not reached is asked about under an ID that nobody has."""
         regions: dict[str, dict[str, str]] = defaultdict(dict)
         unknown = {}
-        with _as_failures():
+        with as_failures():
             names = self.names()
         for node, name in names.items():
             id_, region = (
@@ -101,7 +101,7 @@ class KubeEngine(Engine[Params]):
         return tuple(Region(name, regions[name]) for name in sorted(regions))
 
     def publish(self, fabric: Fabric) -> str:
-        with _as_failures():
+        with as_failures():
             writes = self.plan(fabric)
             if self.params.dry_run:
                 return "".join(f"{write}\n" for write in writes)
@@ -130,11 +130,3 @@ def _log(writes: Sequence[Write]) -> None:
         log.info("%s", write)
     if len(writes) > _LOGGED_WRITES:
         log.info("and %d more writes", len(writes) - _LOGGED_WRITES)
-
-
-@contextmanager
-def _as_failures() -> Iterator[None]:
-    try:
-        yield
-    except kube.KubeError as error:
-        raise _FAILURES.get(error.status or 0, UpstreamFailure)(str(error)) from None

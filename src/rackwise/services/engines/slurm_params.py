@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictInt, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from rackwise.model.hostlist import is_plain_name
 from rackwise.model.layout import block_size_problem
@@ -20,16 +20,14 @@ class BlockName(Lenient):
 
 class Shape(Lenient):
     plugin: Literal["topology/tree", "topology/block", "topology/flat"] | None = None
-    block_sizes: tuple[StrictInt, ...] = ()
+    block_sizes: tuple[int, ...] = ()
     block_name: BlockName | None = None
 
     @field_validator("block_sizes", mode="before")
     @classmethod
     def _split(cls, sizes: Any) -> Any:
         """Older releases of Topograph took `8,16`."""
-        if isinstance(sizes, str | int):
-            return [int(w) if w.strip().isdecimal() else w for w in str(sizes)[:200].split(",")]
-        return sizes
+        return str(sizes)[:200].split(",") if isinstance(sizes, str | int) else sizes
 
     @field_validator("block_sizes")
     @classmethod

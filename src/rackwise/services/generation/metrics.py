@@ -7,10 +7,24 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Summ
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-MAX_MISSING = 1000  # series of missing nodes for each provider
+from rackwise.discovery.fabric import Fabric
+
+MAX_MISSING = 1000  # missing nodes with a series of their own, in a gauge or in the counters
 MAX_REGIONS = 50
 _RUN = ("provider", "engine")
 _RUN_BUCKETS = (1, 2.5, 5, 7.5, 10, 12.5, 15, 17.5, 20, 25, 30)
+
+
+class _Bounded:
+    """The first values keep their own label, and later ones share `other`."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self._known = most, set[str]()
+
+    def label(self, value: str) -> str:
+        if len(self._known) < self._most:
+            self._known.add(value)
+        return value if value in self._known else "other"
 
 
 class Metrics(Collector):
@@ -58,24 +72,34 @@ class Metrics(Collector):
         self._oci = Summary(
             "topograph_oci_request_latency", call, ["method", "status"], registry=own
         )
-        self._regions: set[str] = set()
+        # Gauges that only rise: a Counter's name would gain `_total`, and Topograph's have none.
+        lack = "Times that the cloud's reply lacked this for an instance."
+        self._gcp_lacks = {
+            name: Gauge(f"topograph_gcp_missing_{name}", lack, ["instance_name"], registry=own)
+            for name in ("resource_status", "physical_host_topology", "topology_info")
+        }
+        self._oci_lacks = Gauge(
+            "topograph_oci_missing_host_data", lack, ["data", "node_name"], registry=own
+        )
+        self._regions, self._instances = _Bounded(MAX_REGIONS), _Bounded(MAX_MISSING)
 
     def cloud_call(
         self, provider: str, region: str, method: str, seconds: float, status: str
     ) -> None:
         if provider == "aws":
-            if len(self._regions) < MAX_REGIONS:
-                self._regions.add(region)
-            self._aws.labels(region if region in self._regions else "other", status).observe(
-                seconds
-            )
+            self._aws.labels(self._regions.label(region), status).observe(seconds)
         elif provider == "gcp":
             self._gcp.labels(method).observe(seconds)
         elif provider == "oci":
             self._oci.labels(method, status).observe(seconds)
 
-    def set_missing(self, provider: str, nodes: Sequence[str]) -> None:
-        self._missing = self._missing | {provider: nodes}
+    def discovered(self, provider: str, fabric: Fabric) -> None:
+        self._missing = self._missing | {provider: fabric.unplaced}
+        for instance in fabric.instances:
+            if instance.lacks and provider == "gcp":
+                self._gcp_lacks[instance.lacks].labels(self._instances.label(instance.id)).inc()
+            elif instance.lacks and provider == "oci":
+                self._oci_lacks.labels(instance.lacks, self._instances.label(instance.id)).inc()
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         each = GaugeMetricFamily(

@@ -10,13 +10,15 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from rackwise.discovery.paging import RETRIED
+
 log = logging.getLogger(__name__)
 
 HISTORY = 100
-MAX_WAITING = 100
-WORKERS = 4
+MAX_OPEN = 1000  # requests that wait or run
+MAX_OPEN_BYTES = 256 * 2**20  # their bodies together
+AT_ONCE = 4  # attempts; a request that waits for its retry is not counted
 RETRY_WAITS = (2.0, 4.0, 8.0, 16.0)
-RETRIED = frozenset({408, 429, 500, 502, 503, 504})
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Work:
     id: str
     lane: str  # work in one lane writes to the same place, so it runs in turn, retries included
     attempt: Callable[[], Answer]
+    size: int = 0  # of its body, in bytes
 
 
 @dataclass(frozen=True)
@@ -51,15 +54,14 @@ class RequestQueue:
     ) -> None:
         self._delay, self._max_delay, self._retry_waits = delay, max_delay, retry_waits
         self._waiting: dict[str, _Waiting] = {}
-        self._running: dict[str, str] = {}  # each busy lane's request
+        self._running: dict[str, Work] = {}  # by lane
         self._done: OrderedDict[str, Answer] = OrderedDict()
         self._changed = threading.Condition()
         self._stopping = threading.Event()
-        self._workers = [threading.Thread(target=self._serve, daemon=True) for _ in range(WORKERS)]
+        self._turns = threading.Semaphore(AT_ONCE)
 
     def start(self) -> None:
-        for worker in self._workers:
-            worker.start()
+        threading.Thread(target=self._dispatch, daemon=True).start()
 
     def stop(self) -> None:
         """Start nothing more."""
@@ -71,7 +73,9 @@ class RequestQueue:
         now = time.monotonic()
         with self._changed:
             earlier = self._waiting.get(work.id)
-            if earlier is None and len(self._waiting) >= MAX_WAITING:
+            others = [w.work for w in self._waiting.values() if w is not earlier]
+            sizes = [each.size for each in (work, *others, *self._running.values())]
+            if sum(sizes) > MAX_OPEN_BYTES or (earlier is None and len(sizes) > MAX_OPEN):
                 raise QueueFull
             latest = earlier.latest if earlier else now + self._max_delay
             self._waiting[work.id] = _Waiting(work, min(now + self._delay, latest), latest)
@@ -87,20 +91,17 @@ class RequestQueue:
 
     def answer(self, request_id: str) -> Answer:
         with self._changed:
-            if request_id in self._waiting or request_id in self._running.values():
+            running = (work.id for work in self._running.values())
+            if request_id in self._waiting or request_id in running:
                 return Answer(202, f"request ID {request_id} has been created\n")
             if request_id not in self._done:
                 return Answer(404, f"request ID {request_id} not found\n")
             self._done.move_to_end(request_id)
             return self._done[request_id]
 
-    def _serve(self) -> None:
+    def _dispatch(self) -> None:
         while work := self._take():
-            answer = self._run(work)
-            with self._changed:
-                self.record(work.id, answer)
-                del self._running[work.lane]
-                self._changed.notify_all()
+            threading.Thread(target=self._run, args=(work,), daemon=True).start()
 
     def _take(self) -> Work | None:
         with self._changed:
@@ -109,23 +110,26 @@ class RequestQueue:
                 first = min(free, key=lambda waiting: waiting.due, default=None)
                 if first and first.due <= time.monotonic():
                     del self._waiting[first.work.id]
-                    self._running[first.work.lane] = first.work.id
+                    self._running[first.work.lane] = first.work
                     return first.work
                 self._changed.wait(first.due - time.monotonic() if first else None)
         return None
 
-    def _run(self, work: Work) -> Answer:
+    def _run(self, work: Work) -> None:
         answer = self._attempt(work)
         for wait in self._retry_waits:
             if answer.status not in RETRIED or self._stopping.wait(wait):
                 break
             answer = self._attempt(work)
-        return answer
+        with self._changed:
+            self.record(work.id, answer)
+            del self._running[work.lane]
+            self._changed.notify_all()
 
-    @staticmethod
-    def _attempt(work: Work) -> Answer:
+    def _attempt(self, work: Work) -> Answer:
         try:
-            return work.attempt()
-        except Exception:  # a worker must outlive any fault
+            with self._turns:
+                return work.attempt()
+        except Exception:  # the lane must be freed, whatever the fault
             log.exception("request %s: internal error", work.id)
             return Answer(500, "internal error; see the server's log\n")

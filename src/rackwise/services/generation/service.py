@@ -96,7 +96,8 @@ class Generator:
             return _failure(error)
         try:
             check_permissions(request, self.config)
-            self._queue.submit(Work(request.id, request.topograph_id, lambda: self._run(request)))
+            attempt = partial(self._run, request)
+            self._queue.submit(Work(request.id, request.topograph_id, attempt, len(body)))
         except Forbidden as error:
             self.metrics.invalid.labels("forbidden").inc()
             log.error("request %s: %s", request.id, error)
@@ -166,7 +167,7 @@ class Generator:
             fabric = discover(
                 name, params, credentials, regions, page_size=size, models=self._models, timed=timed
             )
-        self.metrics.set_missing(name, fabric.unplaced)
+        self.metrics.discovered(name, fabric)
         for finding in gaps(fabric).findings:
             log.warning("request %s: %r", request.id, str(finding))
         return fabric

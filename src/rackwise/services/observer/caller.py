@@ -5,9 +5,9 @@ import time
 
 import httpx
 
+from rackwise.discovery.paging import RETRIED
 from rackwise.model.errors import InputError
 from rackwise.services.generation.config import read_token
-from rackwise.services.generation.queue import RETRIED
 from rackwise.services.observer.config import ObserverConfig
 
 HEALTH_PAUSE = 2

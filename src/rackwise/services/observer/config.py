@@ -2,10 +2,10 @@
 
 from pathlib import Path
 from typing import Self
-from urllib.parse import urlsplit
 
 from pydantic import field_validator, model_validator
 
+from rackwise.discovery.query import is_plain_url
 from rackwise.services.generation.config import Ssl
 from rackwise.services.generation.request import Choice, ProviderChoice
 from rackwise.services.kube_selector import LabelSelector
@@ -38,9 +38,7 @@ class ObserverConfig(Lenient):
     @field_validator("generate_topology_url")
     @classmethod
     def _check_url(cls, url: str) -> str:
-        parts = urlsplit(url)
-        located = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        if not located or "@" in parts.netloc or " " in url or not url.isprintable():
+        if not is_plain_url(url):
             raise ValueError("write it like http://HOST:49021/v1/generate, with no password in it")
         return url
 

@@ -1,7 +1,6 @@
 """What counts as a change, and whether the data brokers are ready."""
 
 import logging
-import os
 import time
 from collections.abc import Hashable
 from typing import Any
@@ -52,9 +51,11 @@ class BrokerGate:
     """Holds requests while brokers start. One that is stuck does not hold them for ever."""
 
     def __init__(self, patience: float) -> None:
-        name, namespace = (os.environ.get(f"NODE_DATA_BROKER_{p}") for p in ("NAME", "NAMESPACE"))
-        scope = {"namespace": namespace, "fields": {"metadata.name": name}}
-        self.watches = [Watch("data brokers", DaemonSet, _counts, scope)] * bool(name and namespace)
+        self.watches: list[Watch] = []
+        if brokers := kube.broker_daemon_set():
+            name, namespace = brokers
+            scope = {"namespace": namespace, "fields": {"metadata.name": name}}
+            self.watches.append(Watch("data brokers", DaemonSet, _counts, scope))
         self._patience = patience
         self._closed_at: float | None = None
 
