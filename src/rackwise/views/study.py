@@ -10,7 +10,7 @@ import altair as alt
 from rackwise.model.cluster import Cluster
 from rackwise.model.wording import count
 from rackwise.study.published.claims import Claim
-from rackwise.study.published.plan import Part, Topic
+from rackwise.study.published.plan import SUB_RACK_RACKS, Part, Topic
 from rackwise.views import charts, comparison, page
 from rackwise.views.page import Html
 from rackwise.views.sweep import setting_title, sweep_json
@@ -36,7 +36,10 @@ _TOPICS: dict[Topic, tuple[str, str]] = {
         "seren and kalos follow Acme's published size curves. uneven has sizes such as 3, 18 and "
         "36 nodes. A trace is rescaled to each load.",
     ),
-    "sub-rack": ("Blocks smaller than a rack", "The number is the GPUs in a block."),
+    "sub-rack": (
+        "Blocks smaller than a rack",
+        f"The number is the GPUs in a block. These runs use at most {SUB_RACK_RACKS} racks.",
+    ),
     "rounding": (
         "Rounding requests up",
         "Jobs of several nodes are rounded up to a multiple of that many GPUs. Padding is waste.",

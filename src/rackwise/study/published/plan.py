@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from rackwise.formats.presets import preset
 from rackwise.formats.workload_file import MIXES, WorkloadSpec, load_spec
 from rackwise.model.cluster import Cluster
 from rackwise.model.policy import BUILT_IN_POLICIES, Policy, Rule
@@ -20,6 +21,7 @@ BUSY = Setting(0.9, DOWN_SHARE)
 PENALTIES = (0.5, 1.0, 2.0)
 
 _FULL_RACKS = 278
+SUB_RACK_RACKS = 48  # on 278 racks, blocks of 8 GPUs are so many that a run takes minutes
 _ACME_DAYS = 4  # Acme's jobs are short, so four days of Seren are about 200,000
 # Its longest jobs outlast those days, so it takes more than SATURATED to fill the cluster.
 _ACME_SATURATED = Setting(1.4, DOWN_SHARE)
@@ -69,6 +71,7 @@ def plan_study(
 ) -> list[Experiment]:
     """Unless told, the first two topics use Slurm's backfill, and the rest the quicker EASY."""
     mixes = {name: _mix(name, cluster) for name in MIXES}
+    small = preset(f"{cluster.system}:{min(len(cluster.racks), SUB_RACK_RACKS)}")
     default, uneven = mixes["default"], mixes["uneven"]
 
     def experiment(
@@ -76,7 +79,14 @@ def plan_study(
     ) -> Experiment:
         exact = topic in ("reconstruction", "consolidate")
         options = Options(backfill or ("slurm" if exact else "easy"))
-        grid = Grid(cluster, jobs, policies, at, tuple(range(1, seeds + 1)), options)
+        grid = Grid(
+            small if topic == "sub-rack" else cluster,
+            jobs,
+            policies,
+            at,
+            tuple(range(1, seeds + 1)),
+            options,
+        )
         return Experiment(topic, grid)
 
     headline = (_FLAT, _RULES, _THREE_TIERS, _COMPACT)
@@ -87,7 +97,10 @@ def plan_study(
         experiment("reconstruction", default, headline, Setting(1.0, DOWN_SHARE)),
         experiment("consolidate", default, local, BUSY),
         *(experiment("mixes", jobs, _affordable(jobs), _saturating(jobs), BUSY) for jobs in every),
-        *(experiment("sub-rack", m, (_RULES, *_SUB_RACK), SATURATED) for m in (default, uneven)),
+        *(
+            experiment("sub-rack", _mix(name, small), (_RULES, *_SUB_RACK), SATURATED)
+            for name in ("default", "uneven")
+        ),
         experiment("rounding", uneven, (_RULES, _rounding(8), _rounding(18)), SATURATED),
         experiment("goodput", default, tuple(p for p in _MAIN if p != _GROUPS), *penalised),
     ]
