@@ -34,6 +34,7 @@ _USUAL_MIX = {16: 0.8, 4: 0.05, 2: 0.1, 1: 0.05}  # shares of the work, until jo
 _JOINING = 0.01  # for joining the small jobs that keep a block from larger ones
 _OUTLASTING = 0.5  # for staying on after them
 _ROOMINESS = 0.01  # for each node of room in the group, so that the tightest group wins
+_SLACK = 0.001  # for each node left free in the block, so that the tightest block wins
 _TIE = 0.5  # in nodes, by which one block may be dearer than several and still win
 
 
@@ -195,6 +196,7 @@ def _share_out(
             nodes = shape.piece
             while nodes <= most:
                 price = entry + outlook.worth[free] - outlook.worth[free - nodes]
+                price += _SLACK * outlook.worth[-1] * nodes * (free - nodes)
                 if price * best_nodes < least * nodes:
                     best, best_nodes, least = block, nodes, price
                 if nodes == shape.nodes and price < alone_cost:
@@ -212,7 +214,8 @@ def _share_out(
 @kernel
 def _entry_cost(outlook: Outlook, block: int, free: int, stay: Stay) -> float:
     """The cost of keeping a block broken that its small jobs would otherwise leave whole."""
-    held_back = outlook.worth[free + outlook.small[block]] - outlook.worth[free]
+    worth, small = outlook.worth, outlook.small[block]
+    held_back = worth[free + small] - worth[free] - worth[small]
     beyond = max(0, stay.until - max(stay.since, outlook.due[block]))
     outlasts = beyond / max(1, stay.until - stay.since)
     return float(held_back * (_JOINING + _OUTLASTING * outlasts))

@@ -1,10 +1,12 @@
 """One pass over the queue, with or without backfill."""
 
+from collections.abc import Sequence
+
 from rackwise.engine.compact import Stay, improve
 from rackwise.engine.conservative import add_releases, round_up, settle
 from rackwise.engine.easy import reserve
 from rackwise.engine.jit import kernel, popcount
-from rackwise.engine.layout import ANYWHERE, FIRST, FULL
+from rackwise.engine.layout import ANYWHERE, FIRST, FULL, Ints
 from rackwise.engine.machine import shape_at, start_run
 from rackwise.engine.plan import first_slot_from, fits_from, open_plan, split, withhold
 from rackwise.engine.scratch import CHOSEN
@@ -27,6 +29,8 @@ from rackwise.engine.state import (
     SETTLED_TO,
     SHARED,
     SHARED_GPUS,
+    Clock,
+    Job,
     Simulation,
 )
 
@@ -35,29 +39,53 @@ from rackwise.engine.state import (
 def schedule(sim: Simulation, backfill: int, depth: int) -> int:
     """Start what may start among the first `depth` queued jobs, and return how many did."""
     clock, plan, jobs = sim.clock, sim.plan, sim.jobs
-    queue = sim.queue[clock.head : min(clock.tail, clock.head + depth)]
     open_plan(plan, clock, sim.machine.sets)
     if plan.slots[0, NODES] == 0 and size(sim.machine.sets[SHARED]) == 0:
         return 0
+    depth = min(depth, clock.tail - clock.head)
+    for place in range(depth if backfill == CONSERVATIVE else 0):
+        plan.marks[NOT_BEFORE, place], plan.marks[SETTLED_TO, place] = clock.now + 1, 0
     waiting = started = 0
     blocker = -1  # the first job that has to wait for others
-    for number in queue:
-        end = clock.now + jobs[number].limit
-        if end <= plan.refused[jobs[number].form] and _try(sim, number, backfill, blocker, waiting):
+    while waiting + started < depth:
+        number = sim.queue[clock.head + waiting]
+        hopeful = clock.now + jobs[number].limit <= plan.refused[jobs[number].form]
+        if hopeful and _try(sim, number, backfill, blocker, waiting):
+            _dequeue(sim.queue, clock, clock.head + waiting)
             started += 1
             continue
-        queue[waiting] = number
-        if backfill == CONSERVATIVE:
-            plan.marks[NOT_BEFORE, waiting], plan.marks[SETTLED_TO, waiting] = clock.now + 1, 0
         waiting += 1
         if blocker < 0 and _possible(sim, jobs[number].form):
             blocker = number
             if backfill == NO_BACKFILL:
                 break
-    for place in range(waiting - 1 if started else -1, -1, -1):
-        queue[place + started] = queue[place]
-    clock.head += started
+        if blocker >= 0:
+            rest = sim.queue[clock.head + waiting : clock.head + depth - started]
+            waiting += _count_hopeless(rest, jobs, plan.refused, clock.now)
     return started
+
+
+@kernel
+def _count_hopeless(queue: Ints, jobs: Sequence[Job], refused: Ints, now: int) -> int:
+    """How many jobs in a row are known not to fit. A long queue spends its time here."""
+    for place in range(len(queue)):
+        job = jobs[queue[place]]
+        if now + job.limit <= refused[job.form]:
+            return place
+    return len(queue)
+
+
+@kernel
+def _dequeue(queue: Ints, clock: Clock, at: int) -> None:
+    """Close the gap from the nearer end."""
+    if at - clock.head < clock.tail - at:
+        for place in range(at, clock.head, -1):
+            queue[place] = queue[place - 1]
+        clock.head += 1
+    else:
+        clock.tail -= 1
+        for place in range(at, clock.tail):
+            queue[place] = queue[place + 1]
 
 
 @kernel
