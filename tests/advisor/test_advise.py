@@ -160,3 +160,11 @@ def test_plain_advice_loads_nothing_slow():
         "assert not {'numba', 'polars', 'pydantic', 'altair'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_the_worst_step_covers_a_group_in_unequal_pieces(cli):
+    job = ("--ep=32", "--model=Qwen3_235B_a22B", "--json")
+    loosest = cli("advise", "--gpus=64", *job).json["alternatives"][0]
+    stray = cli("audit", "--cluster=gb200:2", "--nodelist=n[018-033]", *job).json
+    assert loosest["segment"] == 1
+    assert loosest["step_seconds_worst"] == pytest.approx(stray["step_seconds"], rel=0.01)

@@ -130,3 +130,31 @@ def test_a_mistake_is_named_and_nothing_is_written(cli, tmp_path, options, messa
     assert (done.code, done.out) == (2, "")
     assert message in done.err
     assert files_in(tmp_path) == before
+
+
+def test_the_terminal_says_what_the_trace_lost(cli, tmp_path):
+    (tmp_path / "jobs.csv").write_text("submit,runtime,nodes,segmnet\n0,60,2,2\n5,0,2,2\n")
+    done = cli("simulate", "--cluster", "gb200:2", "--trace", "jobs.csv", "--policy", "flat")
+    assert "not used: 'segmnet'" in done.out
+    assert "Rows skipped: 1 with no run time." in done.out
+
+
+MIXED = """version: 1
+nodes: [{names: "g[1-4]"}, {names: "h[1-2]", gpus: 8}]
+racks: {a: "g[1-4]"}
+partitions: [{name: racked, nodes: "g[1-4]"}]
+"""
+
+
+@pytest.mark.parametrize(("partition", "nodes"), [("racked", 4), ("old", 6)])
+def test_nodes_and_jobs_that_do_not_match_are_named(cli, tmp_path, partition, nodes):
+    (tmp_path / "mixed.yaml").write_text(MIXED)
+    rows = f"submit,runtime,nodes,gpus,partition\n0,60,1,8,{partition}\n"
+    (tmp_path / "jobs.csv").write_text(rows)
+    options = f"--cluster mixed.yaml --trace jobs.csv --policy flat --partition {partition} --json"
+    done = cli("simulate", *options.split())
+    notes, mixed = " ".join(done.json["notes"]), nodes == 6
+    assert done.json["cluster"]["nodes"] == nodes
+    assert "1 job asked for over 4 GPUs a node" in notes
+    assert ("all its nodes are used" in done.err) == mixed
+    assert ("2 nodes in no rack" in notes) == ("2 nodes with another number" in notes) == mixed

@@ -126,3 +126,16 @@ def test_the_example_folder_is_clean(cli):
     shown = cli("topology", "show", ROOT / "examples" / "slurm")
     assert "16 racks of 18, in 2 groups" in shown.out
     assert shown.err == ""
+
+
+@pytest.mark.parametrize("cluster", ["hgx:4", "flat:4"])
+def test_a_topology_file_alone_says_nothing_of_nodes(cli, tmp_path, cluster):
+    cli("topology", "export", cluster, "--to", "yaml", "--out", tmp_path / "topology.yaml")
+    assert cli("topology", "diff", cluster, tmp_path / "topology.yaml").code == 0
+
+
+def test_a_system_that_is_no_preset_needs_its_gpus(cli, tmp_path):
+    (path := tmp_path / "c.yaml").write_text("version: 1\nsystem: h100\nnodes: n[1-2]\n")
+    assert "c.yaml:2: the system 'h100' is no preset" in cli("topology", "show", path).err
+    path.write_text(path.read_text() + "gpus_per_node: 8\n")
+    assert cli("topology", "show", path, "--json").json["gpus"] == 16

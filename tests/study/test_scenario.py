@@ -97,6 +97,7 @@ REFUSALS = {
     "no jobs": ({"workload": TRACE.take(slice(0))}, "no finished jobs"),
     "one moment": ({"workload": TRACE.take(slice(1)), "load": 1}, "arrive at once"),
     "servers alone": ({"fault_servers": 3}, "add --faults"),
+    "failing but never down": ({"down_share": 0, "failure_rate": 4}, "no node fails"),
     "down but never failing": ({"down_share": 0.1, "failure_rate": 0}, "no node is down"),
 }
 

@@ -87,7 +87,7 @@ class Option:
     splits: list[str]  # the kinds of group that it can cut
     usable_share: float
     step: StepTime | None  # with as many segments in each rack as fit
-    worst_seconds: float | None  # that, or each segment in a rack of its own if that is slower
+    worst_seconds: float | None  # the slowest of that, a rack for each segment, and one apart
     launchers_pick: bool  # the largest divisor
 
 
@@ -192,16 +192,21 @@ def _options(
     down_share: float,
 ) -> Iterator[Option]:
     @cache
-    def timed(step: Step, run: int) -> StepTime:
-        return step.on(Seating.in_runs(shape.nodes, run, shape.gpus_per_node).spans(step.layout))
+    def timed(step: Step, run: int, first: int) -> StepTime:
+        """With `first` nodes in one rack, and `run` in each of the others."""
+        racks = tuple((node + run - first) // run for node in range(shape.nodes))
+        return step.on(Seating(racks, shape.gpus_per_node).spans(step.layout))
 
     for size in _worth_showing(segments, shape, own):
         packed = system.rack_size // size * size
+        splits = segments.splits(size) if shape.nodes > 1 else []
+        # One segment apart from the rest cuts a group unevenly, which costs the most.
+        ways = [(packed, packed), (size, size), *[(packed, size)] * bool(splits)]
         yield Option(
             replace(shape, segment=size),
-            splits=segments.splits(size) if shape.nodes > 1 else [],
+            splits=splits,
             usable_share=usable_share(size, down_share, system.rack_size),
-            step=timed(step, packed) if step else None,
-            worst_seconds=max(timed(step, run).seconds for run in (packed, size)) if step else None,
+            step=timed(step, packed, packed) if step else None,
+            worst_seconds=max(timed(step, *way).seconds for way in ways) if step else None,
             launchers_pick=1 < size == segments.dividing(shape.nodes)[-1],
         )

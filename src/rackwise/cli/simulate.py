@@ -89,15 +89,17 @@ def run(
     from rackwise.cli.waiting import wait_for
     from rackwise.formats.policy_file import load_policy
     from rackwise.formats.text import write_atomically
-    from rackwise.slurm.sources import open_cluster
+    from rackwise.services.sources import open_cluster
     from rackwise.study.replay import distinct, replay, usual_policies
     from rackwise.study.scenario import build_scenario
     from rackwise.views.replay import jobs_csv, replay_json, replay_text
     from rackwise.views.terminal import printable, show, warn
 
     hardware = open_cluster(cluster, topology)
-    if partition and (hardware.partitions or not trace):
+    if partition and (not trace or any(p.name == partition for p in hardware.partitions)):
         hardware = hardware.partition(partition)
+    elif partition and hardware.partitions:  # as with the history of an older cluster
+        warn(printable(f"{hardware.name} has no partition {partition}, so all its nodes are used."))
     policies = distinct([load_policy(name) for name in policy or usual_policies(hardware)])
     names = ["report.html", "result.json", *(f"{each.name}.jobs.csv" for each in policies)]
     _check_out(out, names, [path for path in (trace, faults) if path])

@@ -10,7 +10,7 @@ from rackwise.formats.drafts import Log, Place, Unit
 from rackwise.formats.presets import SYSTEMS, numbered
 from rackwise.formats.topology_rules import check_switches
 from rackwise.formats.yaml_files import dump_yaml, line_of, parse_yaml, validate
-from rackwise.model.cluster import DEFAULT_GPUS, Cluster, Node, Rack
+from rackwise.model.cluster import Cluster, Node, Rack
 from rackwise.model.errors import InputError, suggest
 from rackwise.model.hostlist import MAX_HOSTS, brief_hosts, fold_hosts, is_plain_name, name_order
 from rackwise.model.layout import block_size_problem, grouped_fabric
@@ -58,8 +58,12 @@ class _Reader:
     def _gpus(self) -> int:
         if self.file.gpus_per_node is not None:
             return self.file.gpus_per_node
-        hardware = SYSTEMS.get(self.file.system.lower())
-        return hardware.gpus_per_node if hardware else DEFAULT_GPUS
+        if not (hardware := SYSTEMS.get(system := self.file.system.lower())):
+            cause = f"the system {system[:80]!r} is no preset, so its GPUs are unknown"
+            raise self._error(
+                ("system",), f"{cause}; add gpus_per_node, or {suggest(system, SYSTEMS)}"
+            )
+        return hardware.gpus_per_node
 
     def _listed_nodes(self) -> dict[str, Node]:
         groups = [self._names(g.names, ("nodes", at)) for at, g in enumerate(self.file.nodes or ())]

@@ -72,7 +72,8 @@ def from_configuration(found: Configuration, path: Path, placing: str | None = N
         named = {node for draft in drafts for unit in draft.units for node in unit.nodes}
         nodes |= {name: Node(name) for name in sorted(named - set(nodes), key=name_order)}
     if not conf:
-        return assemble_cluster(nodes.values(), topologies, name=path.resolve().name)
+        cluster = assemble_cluster(nodes.values(), topologies, name=path.resolve().name)
+        return replace(cluster, topology_only=True)
     everything = tuple(nodes)
     partitions = [
         replace(p, nodes=everything) if p.name in conf.whole_partitions else p

@@ -41,6 +41,8 @@ class Cluster:
     settings: SchedulerSettings = field(default_factory=SchedulerSettings)
     name: str = "cluster"
     system: str = "gb200"  # the hardware, as the time model names it
+    # Read from a topology file alone, which states no GPUs and may leave nodes out.
+    topology_only: bool = field(default=False, compare=False)
 
     def __repr__(self) -> str:
         return f"<Cluster {self.name}: {len(self.nodes)} nodes in {len(self.racks)} racks>"

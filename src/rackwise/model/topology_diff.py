@@ -32,7 +32,7 @@ class SplitJob:
 def compare(old: Cluster, new: Cluster) -> list[Change]:
     """What changes from `old` to `new`. What only one of them can know is left out."""
     changes = []
-    if bool(old.partitions) == bool(new.partitions):  # else one is a topology with no slurm.conf
+    if (bool(old.partitions), old.topology_only) == (bool(new.partitions), new.topology_only):
         changes += [*_node_changes(old, new), *_partition_changes(old, new)]
     if old.topology.name != new.topology.name:
         names = f"named {new.topology.name!r}, not {old.topology.name!r}"

@@ -7,7 +7,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rackwise.model.wording import listing
+
 PROFILES = ("none", "dense", "moe", "inference")
+SKIP_REASONS = {
+    "step": "steps of a job",
+    "repeated_header": "repeats of the header line",
+    "commented_out": "commented out",
+    "totals": "of totals",
+    "other_partition": "in other partitions",
+    "pending": "still pending",
+    "never_started": "ended without starting",
+    "running": "still running",
+    "no_submit_time": "with no submit time",
+    "no_runtime": "with no run time",
+    "no_size": "with no nodes or GPUs",
+    "duplicate": "repeats of an earlier row",
+}
+
+
+def skipped_rows(skipped: Mapping[str, int]) -> str:
+    return listing([f"{rows:,} {SKIP_REASONS[reason]}" for reason, rows in skipped.items()])
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -125,6 +125,8 @@ class _Failures:
             raise InputError("--faults says when nodes fail; drop --down-share and --failure-rate")
         if self.share and self.rate == 0:
             raise InputError("at --failure-rate 0 no node is down; drop it or --down-share")
+        if self.rate and self.share == 0:
+            raise InputError("at --down-share 0 no node fails; drop it or --failure-rate")
         if self.servers and not self.trace:
             raise InputError("--fault-servers describes a fault trace; add --faults")
         if self.trace and self.servers and self.servers < len(self.trace.servers):

@@ -136,7 +136,7 @@ def _legend(advice: Advice, waits: "Waits | None") -> list[str]:
         lines.append("A split group can hang a job, whatever its step time would be.")
     if advice.best.step:
         lines.append(
-            "Packed fills rack after rack; at worst is the slower of that and a rack a segment. "
+            "Packed fills rack after rack; at worst, all segments or just one lie apart. "
             "The gaps between placements are predictions."
         )
     else:

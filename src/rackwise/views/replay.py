@@ -21,7 +21,8 @@ def replay_text(replay: Replay) -> list[RenderableType]:
     for rows in tables:
         parts += [table(rows.header, rows.rows, left=rows.left), ""]
     headline, *reasons = replay_words.verdict(replay)
-    return [*parts, f"{headline}.", *reasons, *replay_words.cautions(replay)]
+    parts += [f"{headline}.", *reasons]
+    return [*parts, *replay_words.cautions(replay), *replay_words.reading(replay)]
 
 
 def replay_json(replay: Replay) -> dict[str, Any]:

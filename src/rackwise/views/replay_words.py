@@ -1,11 +1,14 @@
 """What one simulation shows, in sentences that the terminal, the JSON and the report share."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
+from rackwise.model.cluster import DEFAULT_GPUS, Cluster
 from rackwise.model.policy import Policy, Rule
 from rackwise.model.wording import count, duration, listing, percent
+from rackwise.model.workload import Workload, skipped_rows
 from rackwise.study.replay import Replay, never_started
 from rackwise.views.comparison import PREDICTION, ranking_verdict, ratio
 from rackwise.views.terminal import printable
@@ -28,7 +31,8 @@ _PLACERS = {
 
 def subject(replay: Replay) -> str:
     cluster, workload = replay.scenario.cluster, replay.scenario.workload
-    racks = f" in {count(len(cluster.racks), 'rack')}" if cluster.racks else ""
+    filled = sum(bool(rack.nodes) for rack in cluster.racks)
+    racks = f" in {count(filled, 'rack')}" if filled else ""
     gpus = count(sum(node.gpus for node in cluster.nodes), "GPU")
     source = f"the synthetic mix {workload.name!r}" if replay.synthetic else workload.name
     span = duration(float(np.ptp(workload.submit)))
@@ -57,7 +61,9 @@ def verdict(replay: Replay) -> list[str]:
         )
     if (bound := replay.bound) and bound != best:
         said.append(f"Ignoring topology ({bound}) {_against(replay, bound, best)}.")
-    return said + [f"{name} {_against(replay, name, best)}." for name in rivals]
+    return said + [
+        f"{name} {_against(replay, name, best)}." for name in rivals if name not in level
+    ]
 
 
 def _finding(replay: Replay, name: str) -> str:
@@ -96,8 +102,8 @@ def _against(replay: Replay, name: str, best: str) -> str:
 def cautions(replay: Replay) -> list[str]:
     """What a reader must know before trusting the verdict."""
     said = []
-    if not replay.saturated:
-        load = max(metrics.offered_load for metrics in replay.metrics.values())
+    load = max(metrics.offered_load for metrics in replay.metrics.values())
+    if load and not replay.saturated:
         keeps_up = all(m.occupancy > m.offered_load - 0.01 for m in replay.metrics.values())
         said.append(
             f"The cluster is below saturation{'' if keeps_up else ' for part of the time'}, at a "
@@ -123,15 +129,39 @@ def cautions(replay: Replay) -> list[str]:
         )
     if not replay.scenario.cluster.racks and len(replay.results) > 1:
         said.append("The cluster has no racks, so placement cannot tell the policies apart.")
-    return said
+    return [*said, *_misfits(replay.scenario.cluster, jobs)]
+
+
+def _misfits(cluster: Cluster, jobs: Workload) -> Iterator[str]:
+    """Signs that the nodes are not all meant for these jobs."""
+    usual = cluster.gpus_per_node
+    if cluster.racks and (loose := len(cluster.nodes) - len(cluster.rack_of)):
+        yield (
+            f"The figures include {count(loose, 'node')} in no rack, and a node that states no "
+            f"GPUs counts as {DEFAULT_GPUS}. --partition leaves out CPU and login nodes."
+        )
+    if odd := sum(node.gpus != usual for node in cluster.nodes):
+        yield (
+            f"Jobs are sized for nodes of {usual} GPUs, but may also land on {count(odd, 'node')} "
+            "with another number. --partition picks one kind."
+        )
+    if grown := np.count_nonzero((jobs.nodes > 0) & (jobs.nodes_on(usual) > jobs.nodes)):
+        yield f"{count(int(grown), 'job')} asked for over {usual} GPUs a node, and got more nodes."
+
+
+def reading(replay: Replay) -> list[str]:
+    """What was left out of the workload, and what was assumed of it."""
+    workload = replay.scenario.workload
+    said = list(workload.notes)
+    if workload.skipped:
+        said.append(f"Rows skipped: {skipped_rows(workload.skipped)}.")
+    return [printable(sentence) for sentence in said]
 
 
 def inputs(replay: Replay) -> list[str]:
     """How the run was set up."""
     scenario, metrics = replay.scenario, next(iter(replay.metrics.values()))
-    said = [*scenario.notes, _scheduler(replay)]
-    if skipped := [f"{why} ({rows:,})" for why, rows in scenario.workload.skipped.items() if rows]:
-        said.append(f"Skipped rows of the trace, by reason: {listing(skipped).replace('_', ' ')}.")
+    said = [*dict.fromkeys((*map(printable, scenario.notes), *reading(replay))), _scheduler(replay)]
     if metrics.default_limit:
         said.append(f"Jobs with no time limit get one of {duration(metrics.default_limit)}.")
     if scenario.options.outages:
@@ -143,7 +173,7 @@ def inputs(replay: Replay) -> list[str]:
         said.append(f"Time averages run from a warm-up of {warm_up} to the last submission.")
     else:
         said.append("All jobs arrive at once, so time averages run until the last one ends.")
-    return [printable(sentence) for sentence in said]
+    return said
 
 
 def _scheduler(replay: Replay) -> str:

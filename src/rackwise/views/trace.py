@@ -7,8 +7,8 @@ from typing import Any
 from rich.console import RenderableType
 
 from rackwise.formats.traces.reader import Trace
-from rackwise.formats.traces.rows import SKIP_REASONS
 from rackwise.model.wording import count, duration, listing, percent
+from rackwise.model.workload import skipped_rows
 from rackwise.study.trace_summary import TraceSummary
 from rackwise.views.terminal import printable, table
 
@@ -34,8 +34,8 @@ def trace_report(trace: Trace, summary: TraceSummary) -> list[RenderableType]:
         f"{count(summary.rows, 'row')}."
     ]
     facts = _facts(summary) if summary.jobs else {}
-    if skipped := [f"{rows:,} {SKIP_REASONS[why]}" for why, rows in summary.skipped.items()]:
-        facts["Skipped"] = listing(skipped)
+    if summary.skipped:
+        facts["Skipped"] = skipped_rows(summary.skipped)
     if len(trace.partitions) > 1:
         shown = [f"{name} ({rows:,})" for name, rows in trace.partitions.items()]
         if len(shown) > _MOST_PARTITIONS:

@@ -75,6 +75,7 @@ REFUSALS = {
     "a column twice": ("submit,runtime,nodes,Nodes\n", "f:1: two columns"),
     "empty": ("\n\n", "no rows"),
     "prose": ("Dear all,\nthe cluster is down.", "f:1: this is no trace"),
+    "unmarked UTF-16": (PLAIN.encode("utf-16-le"), "save it as UTF-8"),
     "a zip": (b"PK\x03\x04\x14\x00\x00\x00", "not text"),
 }
 
@@ -145,3 +146,32 @@ def test_only_kalos_durations_include_the_wait(read, job, runtime):
     jobs = read(f"job_id,gpu_num,submit_time,duration,queue\n{job},8,2023-05-17 11:00:58,100,30.0")
     assert jobs.runtime.tolist() == [runtime]
     assert "the wait" in jobs.notes[0]
+
+
+def test_an_unnamed_index_column_is_no_swf_comment(read):
+    assert read(";job_id;submit;runtime;nodes\n0;a;0;60;2\n").nodes.tolist() == [2]
+
+
+def test_ids_may_all_start_with_a_hash(read):
+    assert read("job_id,submit,runtime,nodes\n#1,0,1,1\n#2,0,1,1").job_id.tolist() == ["#1", "#2"]
+
+
+def test_a_priority_may_be_negative(read):
+    assert read("submit,runtime,nodes,priority\n0,1,1,-5\n0,1,1,").priority.tolist() == [-5, 0]
+
+
+def test_several_partitions_are_named_unless_one_is_picked(read):
+    text = "submit,runtime,nodes,partition\n0,1,1,cpu\n0,1,1,gpu"
+    assert "2 partitions are replayed together" in read(text).notes[0]
+    assert read(text, partition="gpu").notes == ()
+
+
+@pytest.mark.parametrize("header", ["submit,runtime,nodes", "timestamp,duration,num_gpus"])
+@pytest.mark.parametrize(
+    ("first", "zone", "named"),
+    [("2025-11-01", "", True), ("2025-11-03", "", False), ("2025-11-01", "Z", False),
+     ("2025-11-01", "-05:00", False)],
+)  # fmt: skip
+def test_times_with_no_zone_name_a_possible_change_of_clocks(read, header, first, zone, named):
+    jobs = read(f"{header}\n{first} 10:00:00{zone},1,1\n2025-11-04 10:00:00{zone},1,1")
+    assert ["clocks on 2025-11-02" in note for note in jobs.notes] == [True] * named

@@ -154,6 +154,12 @@ def test_a_daylight_saving_change_keeps_run_times_and_is_named(read):
     assert re.search(r"clocks changed while the job at \S*f:3 ran", jobs.notes[0])
 
 
+def test_without_elapsed_a_change_of_clocks_is_named_as_possible(read):
+    forward = {"Start": "2026-03-29T01:30:00", "End": "2026-03-29T03:30:00"}
+    forward |= dict.fromkeys(("Submit", "Eligible"), forward["Start"])
+    assert "clocks on 2026-03-29" in read(dump(forward, without=["Elapsed"])).notes[0]
+
+
 REFUSALS = {
     "cut short": (dump({}, {})[:-40], "f:3: this row has 9 fields, but the header has 13"),
     "a short row": (dump({}) + "2|x|p\n" + dump({}).split("\n")[1], "f:3: this row has 3 fields"),

@@ -26,7 +26,8 @@ def test_fields(read, text):
 
 def test_processors_round_up_to_nodes(read):
     jobs = read(SWF, cpus_per_node=8)
-    assert (jobs.nodes.tolist(), jobs.notes) == ([2, 2], ())
+    assert jobs.nodes.tolist() == [2, 2]
+    assert not any("--cpus-per-node" in note for note in jobs.notes)
 
 
 @pytest.mark.parametrize(("partition", "ids"), [("batch", ["1"]), ("2", ["2"])])

@@ -1,6 +1,7 @@
 """Dates and times as Unix seconds. A time with no zone is read as UTC."""
 
 from collections.abc import Sequence
+from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 
@@ -13,6 +14,8 @@ _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d.%m.%Y", "%d.%m.%y", 
 _DAY_FIRST = ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y")
 _MONTH_FIRST = ("%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y")
 _SERIAL_DAYS = (36_526, 73_051)  # the years 2000 to 2099, as spreadsheets count days
+# Clocks change on the first Sunday from these days: in North America, Europe and Australia.
+_CLOCK_CHANGES = ((3, 8), (3, 25), (4, 1), (10, 1), (10, 25), (11, 1))
 _PARTS = (
     r"(?i)^(?<date>.+?)(?:[T ]+(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?"
     r"\s*(?<half>[AP]M)?\s*(?:Z|UTC|GMT)?(?:(?<sign>[+-])(?<zone>\d\d):?(?<zone_minute>\d\d)?)?)?$"
@@ -47,6 +50,25 @@ def read_times(table: Table, names: Sequence[str]) -> list[pl.Series]:
     return best
 
 
+def zone_notes(text: pl.Series, *times: pl.Series) -> list[str]:
+    """A note if `times` are spelt like `text`, with no zone, and span a usual change of clocks."""
+    spelling = text.drop_nulls().head(1).str.extract_groups(_PARTS).struct.unnest()
+    zoned = spelling["sign"].count() or text.str.contains(r"(?i)(Z|UTC|GMT)$").any()
+    if zoned or not spelling["hour"].count():
+        return []
+    seconds = pl.concat(column.rename("") for column in times).drop_nulls().to_numpy()
+    first, last = (datetime.fromtimestamp(at, UTC).date() for at in (seconds.min(), seconds.max()))
+    years = range(first.year, last.year + 1)
+    starts = (date(year, *start) for year in years for start in _CLOCK_CHANGES)
+    sundays = (start + timedelta(6 - start.weekday()) for start in starts)
+    if not (sunday := next((day for day in sundays if first <= day <= last), None)):
+        return []
+    return [
+        f"The times have no zone, and some regions changed their clocks on {sunday}. If yours did "
+        "in this period, times across the change are an hour off; give offsets or Unix seconds."
+    ]
+
+
 def _quickly(text: pl.Series) -> pl.Series:
     seconds = text.cast(pl.Float64, strict=False)
     if seconds.null_count() == text.null_count():
@@ -60,8 +82,8 @@ def _slowly(parts: pl.DataFrame, order: Sequence[str]) -> pl.Series:
     def number(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
 
-    date = pl.col("date").str.replace_all(",", "")
-    readings = (date.str.to_date(spelling, strict=False) for spelling in (*_DATES, *order))
+    text = pl.col("date").str.replace_all(",", "")
+    readings = (text.str.to_date(spelling, strict=False) for spelling in (*_DATES, *order))
     # %Y also takes two digits, as a year of the first century.
     day = pl.coalesce(pl.when(read.dt.year() >= 1970).then(read) for read in readings)
     days = parts.select(pl.col("date").unique()).with_columns(day=day.cast(pl.Float64))

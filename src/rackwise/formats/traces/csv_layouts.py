@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from rackwise.formats.traces.clock import read_times
+from rackwise.formats.traces.clock import read_times, zone_notes
 from rackwise.formats.traces.rows import Rows
 from rackwise.formats.traces.table import Table
 from rackwise.model.errors import suggest
@@ -16,7 +16,7 @@ ACME_COLUMNS = ("submittime", "duration", "gpunum", "jobid", "starttime", "endti
 
 
 def own_rows(table: Table) -> Rows:
-    """Stricter than the others: a value that is missing or negative here is a mistake."""
+    """Stricter than the others: a missing or negative time or size is a mistake."""
     for name in ("submit", "runtime"):
         table.refuse(table.stated(name).is_null(), name, "give it in seconds")
     dated = (
@@ -26,13 +26,14 @@ def own_rows(table: Table) -> Rows:
         "submit": read_times(table, ["submit"])[0] if dated else table.seconds("submit"),
         **{name: table.seconds(name) for name in ("runtime", "limit")},
         **{name: table.counts(name) for name in ("nodes", "gpus", "segment", "need")},
-        "priority": table.counts("priority", most=2**32 - 1),
+        "priority": table.counts("priority", signed=True, most=2**32 - 1),
         "profile": _profiles(table),
     }
     sizeless = columns["nodes"].is_null() & columns["gpus"].is_null()
     table.refuse(sizeless, "nodes" if "nodes" in table else "gpus", "give the job nodes or gpus")
     ignored = [repr(title) for name, title in table.titles.items() if name and name not in table]
     notes = [f"These columns are not used: {listing(ignored[:20])}."] if ignored else []
+    notes += zone_notes(table.stated("submit"), columns["submit"]) if dated else []
     return Rows(columns | _labels(table, "partition"), notes=notes)
 
 
@@ -42,7 +43,8 @@ def philly_rows(table: Table) -> Rows:
         "runtime": table.seconds("duration", signed=True),
         "gpus": table.counts("numgpus", signed=True),
     }
-    return Rows(columns | _labels(table, "cluster"))
+    notes = zone_notes(table.stated("timestamp"), columns["submit"])
+    return Rows(columns | _labels(table, "cluster"), notes=notes)
 
 
 def acme_rows(table: Table) -> Rows:
@@ -64,6 +66,7 @@ def acme_rows(table: Table) -> Rows:
         "gpus": table.counts("gpunum", signed=True),
         "recorded_wait": wait,
     }
+    notes += zone_notes(table.stated("submittime"), submit, end)
     return Rows(columns | _labels(table, "vc"), skip, notes=notes)
 
 

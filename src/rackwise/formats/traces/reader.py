@@ -25,6 +25,7 @@ MAX_TRACE_BYTES = 2 * 2**30
 MAX_TITLE_LINES = 50
 _OPENING_CHARACTERS = 2**20
 _LONGEST_HEADER = 20_000
+_SWF_COMMENT = re.compile(r"\s*;(?!\w+;)")  # but not a row whose first cell is empty
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,10 @@ def load_trace(
     an SWF trace whose processors are CPUs.
     """
     trace = read_trace(path, partition=partition, fields=fields, cpus_per_node=cpus_per_node)
-    return trace.workload
+    if partition is not None or len(names := [n for n in trace.partitions if "," not in n]) < 2:
+        return trace.workload
+    note = f"The jobs of {len(names):,} partitions are replayed together; --partition picks one."
+    return replace(trace.workload, notes=(*trace.workload.notes, note))
 
 
 def read_trace(
@@ -117,6 +121,8 @@ def _read(path: Path, text: str, fields: str | None, cpus_per_node: int) -> tupl
     if re.match(r'\s*(\{\s*["}]|\[\s*[\[{\]])', text[:_OPENING_CHARACTERS]):
         return "sacct-json", sacct_rows(read_sacct_json(path, text))
     opening = list(_opening_lines(text))
+    if opening and "\0" in opening[0][1]:
+        raise _not_text(path)
     headers = [header for number, line in opening for header in possible_headers(line, number)]
     for header in headers:
         for layout in _LAYOUTS:
@@ -133,7 +139,7 @@ def _read(path: Path, text: str, fields: str | None, cpus_per_node: int) -> tupl
 def _opening_lines(text: str) -> Iterator[tuple[int, str]]:
     """The first lines that are neither blank nor SWF comments."""
     lines = enumerate(text[:_OPENING_CHARACTERS].split("\n"), 1)
-    filled = (pair for pair in lines if pair[1].strip() and not pair[1].lstrip().startswith(";"))
+    filled = (pair for pair in lines if pair[1].strip() and not _SWF_COMMENT.match(pair[1]))
     for _, (number, line) in zip(range(MAX_TITLE_LINES + 1), filled, strict=False):
         yield number, line[:_LONGEST_HEADER]
 
@@ -147,10 +153,8 @@ def _given_header(fields: str, opening: list[tuple[int, str]]) -> Header:
         ("|#", "|", "\t", ";", ","),
         key=lambda mark: sum(line.count(mark) >= len(titles) - 1 for line in lines) or mark == "|",
     )
-    trailing = all(line.endswith(separator) for line in lines if separator in line)
-    ends_open = trailing and min(line.count(separator) or len(titles) for line in lines) >= len(
-        titles
-    )
+    rows = (line for line in lines if separator in line)
+    ends_open = all(row.endswith(separator) and row.count(separator) >= len(titles) for row in rows)
     return Header([*titles, ""] if ends_open else titles, separator, 0)  # as `sacct -p` writes
 
 
@@ -172,21 +176,26 @@ def _tabular(path: Path, text: str, header: Header, layout: _Layout) -> Rows:
     kept = [name for name in table.cells.columns if name != LINE]
     is_title = (pl.col(name).str.strip_chars() == table.titles[name] for name in kept)
     first = table.text(names[0]).fill_null("")
+    hashed = first.str.starts_with("#")  # on every row, it is how the ids are written
     other = {
         "repeated_header": table.cells.select(pl.all_horizontal(is_title)).to_series(),
         "totals": first.str.contains(r"(?i)^(grand )?(totals?|sum):?$"),
-        "commented_out": first.str.starts_with("#") & (not header.titles[0].startswith("#")),
+        "commented_out": hashed & (not (hashed.all() or header.titles[0].startswith("#"))),
     }
     masks = pl.DataFrame(other).fill_null(False)
     rows = layout.rows(table.where(~masks.select(pl.any_horizontal(pl.all())).to_series()))
     return replace(rows, dropped={**rows.dropped, **masks.sum().row(0, named=True)})
 
 
+def _not_text(path: Path) -> InputError:
+    return InputError(f"{path}: this is not text; unpack it, or save it as UTF-8 CSV. Gzip is fine")
+
+
 def _unrecognised(path: Path, opening: list[tuple[int, str]], headers: list[Header]) -> InputError:
     if not opening:
         return InputError(f"{path}: it has no rows; check the command that made it")
-    if "\0" in opening[0][1] or opening[0][1].count("\ufffd") > 2:
-        return InputError(f"{path}: this is not text; unpack it, or save it as CSV. Gzip is fine")
+    if opening[0][1].count("\ufffd") > 2:
+        return _not_text(path)
     near = [
         (len(set(header.names) & set(layout.columns)), header, layout)
         for header in headers

@@ -7,22 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from rackwise.model.workload import Workload
-
-SKIP_REASONS = {
-    "step": "steps of a job",
-    "repeated_header": "repeats of the header line",
-    "commented_out": "commented out",
-    "totals": "of totals",
-    "other_partition": "in other partitions",
-    "pending": "still pending",
-    "never_started": "ended without starting",
-    "running": "still running",
-    "no_submit_time": "with no submit time",
-    "no_runtime": "with no run time",
-    "no_size": "with no nodes or GPUs",
-    "duplicate": "repeats of an earlier row",
-}
+from rackwise.model.workload import SKIP_REASONS, Workload
 
 
 @dataclass(frozen=True)
@@ -60,4 +45,6 @@ def _values(column: pl.Series) -> ArrayLike:
         return np.array(column.fill_null("").to_list(), np.dtypes.StringDType())
     unstated = np.nan if column.name == "recorded_wait" else 0
     numbers = column.cast(pl.Float64)
+    if column.name == "priority":
+        return numbers.fill_null(0).to_numpy()
     return numbers.set((numbers < 0).fill_null(False), None).fill_null(unstated).to_numpy()

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from rackwise.formats.slurm_values import gpu_count, parse_duration
-from rackwise.formats.traces.clock import read_times
+from rackwise.formats.traces.clock import read_times, zone_notes
 from rackwise.formats.traces.rows import Rows
 from rackwise.formats.traces.table import MAX_COUNT, MAX_SECONDS, Table
 from rackwise.model.errors import InputError
@@ -82,10 +82,10 @@ def sacct_rows(table: Table) -> Rows:
         "running": unended | state.is_in(["RUNNING", "SUSPENDED"]),
         "duplicate": ids.is_not_null() & ~run.with_columns(queued).to_struct().is_first_distinct(),
     }
-    held = elapsed + table.convert("suspended", parse_duration, table.text("suspended")).fill_null(
-        0
-    )
-    notes = [*_clock_notes(table, end - start - held), *_content_notes(table, ids, columns["gpus"])]
+    suspended = table.convert("suspended", parse_duration, table.text("suspended")).fill_null(0)
+    notes = _clock_notes(table, end - start - elapsed - suspended)
+    notes = notes or zone_notes(table.stated("submit").fill_null(table.stated("end")), queued, end)
+    notes += _content_notes(table, ids, columns["gpus"])
     return Rows(columns, skip, {"step": int(is_step.sum())}, notes)
 
 

@@ -88,7 +88,7 @@ class Table:
         bad = ~values.is_between(-most if signed else 0, most) | (values != values.floor())
         if values.has_nulls():
             bad = bad.fill_null(self.stated(name).is_not_null())
-        self.refuse(bad, name, f"write a whole number from 0 to {most:,}")
+        self.refuse(bad, name, f"write a whole number {'up' if signed else 'from 0'} to {most:,}")
         return values
 
     def _numbers(self, name: str) -> pl.Series:
