@@ -12,7 +12,7 @@ from rackwise.model.hostlist import expand_hosts
 from rackwise.model.request import Placement, Request
 from rackwise.model.workload import Workload
 from rackwise.placement.site import Placer, Site
-from rackwise.services.sources import open_snapshot
+from rackwise.services.sources import open_cluster
 from rackwise.study.results import Backfill, Options
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ Hosts = str | Iterable[str] | None
 def load_cluster(source: str | Path, topology: str | None = None) -> Cluster:
     """Anything that `--cluster` takes. `topology` names the one that Slurm places by."""
     _expect(source, str | os.PathLike, "source", "a path, 'live' or a preset such as gb200:32")
-    return open_snapshot(source, topology).cluster
+    return open_cluster(source, topology)
 
 
 def place(

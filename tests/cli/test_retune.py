@@ -10,8 +10,9 @@ from rackwise.formats.clusters import load_cluster
 from rackwise.formats.policy_file import load_policy
 from rackwise.model.workload import Workload
 from rackwise.services.retune import as_asked
-from rackwise.slurm.accounting import config_folder, recent_jobs
+from rackwise.slurm.accounting import recent_jobs
 from rackwise.slurm.commands import SlurmError
+from rackwise.slurm.sources import config_file
 from rackwise.study.scenario import build_scenario
 from rackwise.study.simulation import simulate
 from tests.support import ROOT
@@ -108,7 +109,7 @@ def test_an_older_sacct_is_asked_for_fewer_fields():
 
 def test_the_controller_says_where_its_files_are(monkeypatch):
     monkeypatch.delenv("SLURM_CONF", raising=False)
-    assert config_folder(lambda _: "X = 1\nSLURM_CONF   = /opt/s/slurm.conf\n") == Path("/opt/s")
+    assert config_file(lambda _: "X = 1\nSLURM_CONF   = /opt/s/a.conf\n") == Path("/opt/s/a.conf")
 
 
 def test_the_systemd_unit_runs_a_valid_command():

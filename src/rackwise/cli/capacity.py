@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from rackwise.cli.common import Json, TopologyName, print_json
 from rackwise.model.cluster import Cluster
 from rackwise.model.errors import InputError
-from rackwise.slurm.sources import open_cluster
+from rackwise.services.sources import open_cluster
 from rackwise.study.capacity import MAX_RESERVED_NODES, Reach, plan_capacity, rack_reach
 from rackwise.views.capacity import capacity_report, reach_report
 from rackwise.views.terminal import show

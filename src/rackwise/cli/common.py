@@ -9,8 +9,8 @@ ANSWER_IS_NO = 1
 
 Json = Annotated[bool, Parameter(name="--json", help="Print the result as JSON.")]
 CLUSTER_HELP = (
-    "A Slurm configuration folder or file, a cluster or snapshot file, 'live', "
-    "or a preset such as gb200:278."
+    "A Slurm configuration folder or file, a cluster or snapshot file, 'live' for Slurm, "
+    "'kube' for Kubernetes, or a preset such as gb200:278."
 )
 ClusterSource = Annotated[str, Parameter(help=CLUSTER_HELP)]
 TopologyName = Annotated[

@@ -55,9 +55,9 @@ def run(
     from rackwise.formats.text import write_atomically
     from rackwise.formats.traces.reader import load_trace
     from rackwise.services.retune import retune
+    from rackwise.services.sources import open_snapshot
     from rackwise.slurm.accounting import recent_jobs
     from rackwise.slurm.commands import Commands
-    from rackwise.slurm.sources import open_snapshot
     from rackwise.study.scenario import build_scenario
     from rackwise.views.counter import counter
     from rackwise.views.retune import apply_commands, proposal_json, proposal_report
@@ -98,12 +98,12 @@ def run(
 
 def _slurm_folder(cluster: str) -> Path | None:
     from rackwise.formats.conf_lines import is_file
-    from rackwise.slurm.accounting import config_folder
     from rackwise.slurm.commands import Commands
-    from rackwise.slurm.sources import LIVE
+    from rackwise.slurm.sources import LIVE, config_file
 
     if cluster == LIVE:
-        return config_folder(Commands())
+        conf = config_file(Commands())
+        return conf.parent if conf else None
     path = Path(cluster).expanduser().absolute()
     folder = path.parent if path.name.startswith(("slurm.conf", "topology.")) else path
     return folder if is_file(folder / "slurm.conf") else None

@@ -6,6 +6,7 @@ from rackwise.formats.conf_lines import is_file
 from rackwise.formats.policy_file import load_policy, policy_document
 from rackwise.model.errors import InputError
 from rackwise.model.wording import count
+from rackwise.services.sources import open_cluster
 from rackwise.slurm import rollout
 from rackwise.slurm.commands import Commands, Runner
 from rackwise.slurm.deployment import NEWEST, Choices, Deployment, parse_release, plan_deployment
@@ -13,7 +14,6 @@ from rackwise.slurm.filters import RUN_DIR
 from rackwise.slurm.install import BACKUP_SUFFIX, check_changes, plan_changes
 from rackwise.slurm.install import install as install_files
 from rackwise.slurm.site_conf import SiteConf
-from rackwise.slurm.sources import open_cluster
 from rackwise.views.terminal import printable, show
 
 

@@ -11,7 +11,8 @@ from rackwise.model.cluster import Cluster
 from rackwise.model.errors import Finding, InputError, suggest
 from rackwise.model.hostlist import expand_hosts, fold_sorted
 from rackwise.model.topology_diff import compare
-from rackwise.slurm.sources import LIVE, open_cluster
+from rackwise.services.sources import open_cluster
+from rackwise.slurm.sources import LIVE
 from rackwise.views.terminal import printable, warn
 from rackwise.views.topology import show_topology, topology_json
 

@@ -71,7 +71,7 @@ def run(
     from rackwise.formats.policy_file import dump_policy, load_policy, name_from_file
     from rackwise.formats.text import write_atomically
     from rackwise.formats.traces.reader import load_trace
-    from rackwise.slurm.sources import open_cluster
+    from rackwise.services.sources import open_cluster
     from rackwise.study.scenario import build_scenario
     from rackwise.study.tuning.tuner import tune
     from rackwise.views.counter import counter

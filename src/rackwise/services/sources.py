@@ -3,12 +3,17 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from rackwise.model.cluster import Cluster
 from rackwise.model.errors import InputError, needs_extra
 from rackwise.model.snapshot import Snapshot
 from rackwise.slurm import sources as slurm
 
 KUBE = "kube"
 LIVE_SOURCES = (slurm.LIVE, KUBE)
+
+
+def open_cluster(source: str | Path, topology: str | None = None) -> Cluster:
+    return open_snapshot(source, topology).cluster
 
 
 def open_snapshot(source: str | Path, topology: str | None = None) -> Snapshot:

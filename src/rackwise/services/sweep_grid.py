@@ -10,7 +10,7 @@ from rackwise.formats.traces.reader import load_trace
 from rackwise.formats.workload_file import MIXES, load_spec
 from rackwise.model.errors import InputError
 from rackwise.model.policy import BUILT_IN_POLICIES
-from rackwise.slurm.sources import LIVE, open_cluster
+from rackwise.services.sources import LIVE_SOURCES, open_cluster
 from rackwise.study.results import Options
 from rackwise.study.sweep import Grid, Setting
 
@@ -28,7 +28,7 @@ def _grid(file: Path, sweep: SweepFile) -> Grid:
     name, uses = Counter(policy.name for policy in policies).most_common(1)[0]
     if uses > 1:
         raise InputError(f"{uses} policies are named {name!r}; give each its own name")
-    cluster = open_cluster(beside(file, sweep.cluster, [LIVE]), sweep.topology)
+    cluster = open_cluster(beside(file, sweep.cluster, LIVE_SOURCES), sweep.topology)
     if sweep.partition and (cluster.partitions or not sweep.trace):
         cluster = cluster.partition(sweep.partition)
     jobs = (

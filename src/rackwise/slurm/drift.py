@@ -1,7 +1,6 @@
 """Where Slurm's files and the running controller disagree."""
 
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from rackwise.model.errors import Finding, InputError
 from rackwise.model.snapshot import Snapshot
 from rackwise.model.topology_diff import compare, split_jobs
 from rackwise.slurm.commands import Commands, Runner
-from rackwise.slurm.sources import LIVE, is_snapshot_file, open_snapshot
+from rackwise.slurm.sources import LIVE, config_file, is_snapshot_file, open_snapshot
 
 
 def check_source(source: str, against: str | None = None) -> Report:
@@ -51,9 +50,8 @@ def check_against(source: str | Path, running: Snapshot) -> Report:
 
 def check_live(running: Snapshot, run: Runner) -> Report:
     """The controller against its own files, or alone where this host cannot read them."""
-    reported = re.search(r"^SLURM_CONF\s*=\s*(.+)$", run(["scontrol", "show", "config"]), re.M)
-    path = os.environ.get("SLURM_CONF") or (reported[1].strip() if reported else "")
-    if os.access(path, os.R_OK):
+    path = config_file(run)
+    if path and os.access(path, os.R_OK):
         return check_against(path, running)
     note = f"{path or 'slurm.conf'} cannot be read here, so drift is not checked"
     fix = "run 'rackwise topology check FOLDER --against live' on a copy"

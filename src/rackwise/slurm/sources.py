@@ -1,4 +1,4 @@
-"""Everything that `--cluster` takes: `live`, snapshot files, and descriptions of clusters."""
+"""What `--cluster` takes under Slurm: `live`, snapshot files, and descriptions of clusters."""
 
 import os
 import re
@@ -8,16 +8,11 @@ from pathlib import Path
 
 from rackwise.formats.clusters import load_cluster
 from rackwise.formats.text import read_text
-from rackwise.model.cluster import Cluster
 from rackwise.model.snapshot import Snapshot
-from rackwise.slurm.commands import Commands
+from rackwise.slurm.commands import Commands, Runner
 from rackwise.slurm.state import StateReader
 
 LIVE = "live"
-
-
-def open_cluster(source: str | Path, topology: str | None = None) -> Cluster:
-    return open_snapshot(source, topology).cluster
 
 
 def open_snapshot(source: str | Path, topology: str | None = None) -> Snapshot:
@@ -49,3 +44,11 @@ def is_snapshot_file(path: Path) -> bool:
     if not os.path.isfile(path):  # noqa: PTH113 (Path's raises for a name that is too long)
         return False
     return bool(re.search(r'"kind"\s*:\s*"rackwise-snapshot"', read_text(path)))
+
+
+def config_file(run: Runner) -> Path | None:
+    """The controller's slurm.conf."""
+    if path := os.environ.get("SLURM_CONF"):
+        return Path(path)
+    reported = re.search(r"^SLURM_CONF\s*=\s*(\S.*)$", run(["scontrol", "show", "config"]), re.M)
+    return Path(reported[1].strip()) if reported else None
