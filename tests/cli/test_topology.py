@@ -139,3 +139,11 @@ def test_a_system_that_is_no_preset_needs_its_gpus(cli, tmp_path):
     assert "c.yaml:2: the system 'h100' is no preset" in cli("topology", "show", path).err
     path.write_text(path.read_text() + "gpus_per_node: 8\n")
     assert cli("topology", "show", path, "--json").json["gpus"] == 16
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["topology show", "topology export --to yaml", "topology diff kube", "simulate --cluster"],
+)
+def test_kube_names_a_cluster_here_too(cli, command):
+    assert "Kubernetes has one topology" in cli(*command.split(), "kube", "--topology=default").err

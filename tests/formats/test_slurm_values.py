@@ -1,9 +1,6 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from rackwise.formats.slurm_values import (
-    format_duration,
     gpu_count,
     parse_duration,
     scheduler_settings,
@@ -31,11 +28,6 @@ def test_durations(text, seconds):
 def test_bad_durations(text):
     with pytest.raises(InputError, match="no duration"):
         parse_duration(text)
-
-
-@given(st.none() | st.integers(0, 10**9))
-def test_a_duration_reads_back(seconds):
-    assert parse_duration(format_duration(seconds)) == seconds
 
 
 @pytest.mark.parametrize(("text", "gpus"), GPUS.items())

@@ -68,7 +68,7 @@ def test_files_as_people_save_them(tmp_path, save):
     [
         ('{\n"hidden_size": }', "c:2: bad JSON"),
         ("[]", "not a model's configuration"),
-        pytest.param("[" * 200_000, "not a model's configuration", id="deep"),
+        pytest.param("[" * 200_000, "nested too deeply", id="deep"),
         ("{}", "num_hidden_layers is missing"),
         (json.dumps(MIXTRAL | {"hidden_size": -1}, indent=1), "c:4: hidden_size is -1"),
         (json.dumps(MIXTRAL | {"num_experts_per_tok": 9}), "more than the 8 experts"),

@@ -1,7 +1,6 @@
 """What a job's nodes do to its segments and parallel groups, and what that costs."""
 
 import itertools
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ from rackwise.advisor.hardware import with_domains_of
 from rackwise.advisor.segments import GROUP_NAMES, Segments
 from rackwise.model.cluster import Cluster
 from rackwise.model.errors import Finding, InputError
-from rackwise.model.hostlist import fold_hosts, name_order
+from rackwise.model.hostlist import bare_name, fold_hosts, name_order
 from rackwise.model.policy import assumed_need
 from rackwise.model.snapshot import Job, Snapshot
 from rackwise.model.wording import count, listing
@@ -114,12 +113,8 @@ def _check_nodes(cluster: Cluster, nodes: Sequence[str]) -> None:
 
 
 def _fix_for(node: str, cluster: Cluster) -> str:
-    def bare(name: str) -> str:
-        """Without domain, capitals and padding."""
-        return re.sub(r"(?<![0-9])0+(?=[0-9])", "", name.partition(".")[0].lower())
-
-    wanted = bare(node)
-    if near := next((name for name in cluster.node_by_name if bare(name) == wanted), None):
+    wanted = bare_name(node)
+    if near := next((name for name in cluster.node_by_name if bare_name(name) == wanted), None):
         return f"did you mean {near!r}?"
     return f"it has names like {fold_hosts(itertools.islice(cluster.node_by_name, 18))}"
 

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from rackwise.formats.cluster_schema import VERSION, ClusterFile, Hosts, Name, SwitchEntry
+from rackwise.formats.cluster_schema import ClusterFile, Hosts, Name, SwitchEntry
 from rackwise.formats.drafts import Log, Place, Unit
 from rackwise.formats.presets import SYSTEMS, numbered
+from rackwise.formats.topology_export import filled
 from rackwise.formats.topology_rules import check_switches
-from rackwise.formats.yaml_files import dump_yaml, line_of, parse_yaml, validate
+from rackwise.formats.yaml_files import VERSION, dump_yaml, line_of, parse_yaml, validate
 from rackwise.model.cluster import Cluster, Node, Rack
 from rackwise.model.errors import InputError, suggest
 from rackwise.model.hostlist import MAX_HOSTS, brief_hosts, fold_hosts, is_plain_name, name_order
@@ -177,11 +178,11 @@ def cluster_document(cluster: Cluster) -> dict[str, Any]:
     nodes = [
         {"names": _hosts([node.name for node in run]), "gpus": gpus}
         | ({"weight": weight} if weight != 1 else {})
-        | _filled(features=list(features))
+        | filled(features=list(features))
         for (gpus, weight, features), run in runs
     ]
     head = {"version": VERSION, "name": cluster.name, "system": cluster.system, "nodes": nodes}
-    return head | _filled(
+    return head | filled(
         racks={rack.name: _hosts(rack.nodes) for rack in cluster.racks},
         switches=_switch_table(cluster.switches),
         topologies=[_topology_entry(topology, cluster) for topology in cluster.topologies],
@@ -195,22 +196,18 @@ def _hosts(names: Sequence[str]) -> str | list[dict[str, str]]:
     return fold_hosts(names) if plain else [{"name": name} for name in names]
 
 
-def _filled(**entries: Any) -> dict[str, Any]:
-    return {key: value for key, value in entries.items() if value}
-
-
 def _changed(record: Any, usual: Any) -> dict[str, Any]:
     values = {field.name: getattr(record, field.name) for field in fields(record)}
     return {name: value for name, value in values.items() if value != getattr(usual, name)}
 
 
 def _switch_table(switches: Sequence[Switch]) -> dict[str, Any]:
-    return {s.name: _filled(nodes=_hosts(s.nodes), children=_hosts(s.children)) for s in switches}
+    return {s.name: filled(nodes=_hosts(s.nodes), children=_hosts(s.children)) for s in switches}
 
 
 def _topology_entry(topology: Topology, cluster: Cluster) -> dict[str, Any]:
     entry: dict[str, Any] = {"name": topology.name, "kind": topology.kind}
-    entry |= _filled(block_sizes=list(topology.block_sizes))
+    entry |= filled(block_sizes=list(topology.block_sizes))
     if topology.kind == "block" and topology.blocks != cluster.rack_blocks().blocks:
         entry["blocks"] = {block.name: _hosts(block.nodes) for block in topology.blocks}
     if topology.kind == "tree" and topology.switches != cluster.switches:

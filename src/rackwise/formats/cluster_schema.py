@@ -5,10 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, create_model, field_validator
 
-from rackwise.formats.yaml_files import ANY_CASE, Schema
+from rackwise.formats.yaml_files import ANY_CASE, Schema, Version
 from rackwise.model.settings import SchedulerSettings
-
-VERSION = 1
 
 
 class Name(Schema):
@@ -66,7 +64,7 @@ _Scheduler = create_model(
 
 
 class ClusterFile(Schema):
-    version: int
+    version: Version
     name: str = "cluster"
     system: str = "gb200"
     gpus_per_node: Gpus | None = None
@@ -78,13 +76,6 @@ class ClusterFile(Schema):
     topologies: list[_Topology] = Field(default_factory=list)
     partitions: list[_Partition] = Field(default_factory=list)
     scheduler: _Scheduler = _Scheduler()  # type: ignore[valid-type]
-
-    @field_validator("version")
-    @classmethod
-    def _known_version(cls, version: int) -> int:
-        if version != VERSION:
-            raise ValueError(f"this rackwise reads version {VERSION}, not {version}; upgrade it")
-        return version
 
     @field_validator("nodes", mode="before")
     @classmethod

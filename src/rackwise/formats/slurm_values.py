@@ -38,14 +38,6 @@ def parse_duration(text: str) -> int | None:
     return days * 86_400 + first * 3600 + second * 60 + third
 
 
-def format_duration(seconds: int | None) -> str:
-    """A duration as Slurm writes it."""
-    if seconds is None:
-        return "UNLIMITED"
-    days, rest = divmod(seconds, 86_400)
-    return f"{f'{days}-' if days else ''}{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
-
-
 def parse_tres(text: str) -> dict[str, str]:
     """`cpu=4,gres/gpu=8` by lower-case name."""
     pairs = (item.partition("=") for item in text.split(","))

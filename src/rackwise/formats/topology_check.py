@@ -1,6 +1,5 @@
 """What would stop slurmctld, and the mistakes that it accepts without a word."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,7 +13,7 @@ from rackwise.formats.slurm_folder import Configuration
 from rackwise.formats.topology_rules import to_draft, to_topology
 from rackwise.model.cluster import DEFAULT_GPUS, Cluster
 from rackwise.model.errors import Finding
-from rackwise.model.hostlist import brief_hosts, name_order
+from rackwise.model.hostlist import bare_name, brief_hosts, name_order
 from rackwise.model.topology import Topology, nodes_below
 from rackwise.model.wording import count, listing
 
@@ -132,8 +131,8 @@ class _Checker:
         for unit in self.draft.units:
             if not (unknown := [node for node in unit.nodes if node not in conf.nodes]):
                 continue
-            lookalikes = lookalikes or {_skeleton(name): name for name in conf.nodes}
-            meant = [lookalikes[key] for key in map(_skeleton, unknown) if key in lookalikes]
+            lookalikes = lookalikes or {bare_name(name): name for name in conf.nodes}
+            meant = [lookalikes[key] for key in map(bare_name, unknown) if key in lookalikes]
             if meant or not conf.has_dynamic_nodes:
                 cause = (
                     f"{self.noun} {unit.name} names {brief_hosts(unknown)}, unknown to slurm.conf"
@@ -228,11 +227,6 @@ def _islands(tree: Topology) -> list[str]:
         return []
     children = {child for switch in tree.switches for child in switch.children}
     return [s.name for s in tree.switches if s.name not in children and below.get(s.name)]
-
-
-def _skeleton(name: str) -> str:
-    """A name without its letter case, zero padding and domain."""
-    return re.sub(r"(?<![0-9])0+(?=[0-9])|\.[a-z].*", "", name.lower())
 
 
 def _cure(unknown: list[str], meant: list[str]) -> str:

@@ -29,12 +29,12 @@ def _body(topology: Topology) -> Any:
         return True
     if topology.kind == "tree":
         switches = [
-            _filled(switch=s.name, nodes=_hosts(s.nodes), children=fold_hosts(s.children))
+            filled(switch=s.name, nodes=_hosts(s.nodes), children=fold_hosts(s.children))
             for s in topology.switches
         ]
         return {"switches": switches}
-    blocks = [_filled(block=block.name, nodes=_hosts(block.nodes)) for block in topology.blocks]
-    return _filled(block_sizes=topology.block_sizes, blocks=blocks)
+    blocks = [filled(block=block.name, nodes=_hosts(block.nodes)) for block in topology.blocks]
+    return filled(block_sizes=topology.block_sizes, blocks=blocks)
 
 
 def to_topology_conf(topology: Topology) -> str:
@@ -42,9 +42,9 @@ def to_topology_conf(topology: Topology) -> str:
     if topology.kind == "flat":
         raise InputError("a flat topology has no topology.conf; write topology.yaml instead")
     topology = _writable(topology)
-    rows = [_filled(BlockName=block.name, Nodes=_hosts(block.nodes)) for block in topology.blocks]
+    rows = [filled(BlockName=block.name, Nodes=_hosts(block.nodes)) for block in topology.blocks]
     rows += [
-        _filled(SwitchName=s.name, Nodes=_hosts(s.nodes), Switches=fold_hosts(s.children))
+        filled(SwitchName=s.name, Nodes=_hosts(s.nodes), Switches=fold_hosts(s.children))
         for s in topology.switches
     ]
     if topology.block_sizes:
@@ -77,7 +77,7 @@ def _hosts(nodes: Sequence[str]) -> str:
     return fold_sorted(nodes)
 
 
-def _filled(**entries: Any) -> dict[str, Any]:
+def filled(**entries: Any) -> dict[str, Any]:
     return {key: value for key, value in entries.items() if value}
 
 

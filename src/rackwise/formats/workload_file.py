@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from rackwise.formats.yaml_files import ANY_CASE, Schema, read_yaml
+from rackwise.formats.yaml_files import ANY_CASE, VERSION, Schema, Version, read_yaml
 from rackwise.model.errors import InputError, suggest
 
 MAX_JOBS = 20_000_000
@@ -53,7 +53,7 @@ class Runtime(Schema):
 
 
 class WorkloadSpec(Schema):
-    version: Literal[1] = 1
+    version: Version = VERSION
     name: str = "workload"
     jobs: Annotated[int, Field(ge=1, le=MAX_JOBS)] | None = None
     days: Annotated[float, Field(ge=0.001, le=3660)] = 7.0
@@ -61,13 +61,6 @@ class WorkloadSpec(Schema):
     down_share: Annotated[float, Field(ge=0, le=0.9)] = 0.025
     runtime: Runtime = Runtime()
     sizes: Annotated[list[Size], Field(min_length=1, max_length=10_000)] | None = None
-
-    @field_validator("version", mode="before")
-    @classmethod
-    def _is_known(cls, version: object) -> object:
-        if str(version) not in ("1", "1.0"):
-            raise ValueError(f"this rackwise reads version 1, not {version}; upgrade rackwise")
-        return 1
 
     @field_validator("sizes")
     @classmethod

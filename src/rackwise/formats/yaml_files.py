@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from rackwise.formats.text import read_text
 from rackwise.formats.yaml_tree import dump_yaml, load_document
@@ -16,6 +16,16 @@ __all__ = ["Schema", "dump_yaml", "line_of", "parse_yaml", "read_yaml", "validat
 Model = TypeVar("Model", bound=BaseModel)
 
 ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
+VERSION = 1
+
+
+def _readable(version: int) -> int:
+    if version != VERSION:
+        raise ValueError(f"this rackwise reads version {VERSION}, not {version}; upgrade rackwise")
+    return version
+
+
+Version = Annotated[int, AfterValidator(_readable)]
 
 
 class Schema(BaseModel):

@@ -146,6 +146,11 @@ def is_plain_name(name: str) -> bool:
     return bool(_PLAIN.fullmatch(name)) and int(_split(name)[1] or 0) <= _LARGEST
 
 
+def bare_name(name: str) -> str:
+    """A name without its letter case, zero padding and domain, to find the one that was meant."""
+    return re.sub(r"(?<![0-9])0+(?=[0-9])|\.[a-z].*", "", name.lower())
+
+
 def brief_hosts(names: Collection[str]) -> str:
     """A host list of a set of names, cut to fit in a message."""
     text = fold_sorted(names if len(names) <= 50_000 else itertools.islice(names, 50_000))

@@ -1,11 +1,10 @@
 """A transformer's shape, from a Hugging Face `config.json`."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rackwise.formats.text import read_text
+from rackwise.formats.text import parse_json, read_text
 from rackwise.model.errors import InputError
 from rackwise.perf.catalog import find_file
 
@@ -145,12 +144,7 @@ class _Config:
 
     def __init__(self, text: str, source: str) -> None:
         self.text, self.source = text, source
-        try:
-            top = json.loads(text)
-        except json.JSONDecodeError as error:
-            raise InputError(f"{source}:{error.lineno}: bad JSON: {error.msg}; mend it") from None
-        except (RecursionError, ValueError):
-            top = None
+        top = parse_json(text, Path(source))
         if not isinstance(top, dict):
             raise InputError(f"{source}:1: not a model's configuration; give its config.json")
         inner = top.get("text_config")  # a multimodal model's language part

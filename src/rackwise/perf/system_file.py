@@ -4,10 +4,18 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from rackwise.formats.text import read_text
-from rackwise.formats.yaml_files import Schema, dump_yaml, line_of, parse_yaml, validate
+from rackwise.formats.yaml_files import (
+    VERSION,
+    Schema,
+    Version,
+    dump_yaml,
+    line_of,
+    parse_yaml,
+    validate,
+)
 from rackwise.model.errors import InputError, suggest
 from rackwise.perf.systems import SHARES, Constants, System, shipped_constants, shipped_system
 
@@ -19,7 +27,7 @@ Ratio = Annotated[float, Field(ge=1, le=1000)]
 
 
 class SystemFile(Schema):
-    version: int
+    version: Version
     name: Annotated[str, Field(min_length=1, max_length=100)] | None = None
     base: str | None = None
     gpus_per_node: Count | None = None
@@ -32,13 +40,6 @@ class SystemFile(Schema):
     power_factor: Figure | None = None
     oversubscription: Annotated[list[Ratio], Field(min_length=1, max_length=16)] | None = None
     constants: dict[str, Figure] = Field(default_factory=dict)
-
-    @field_validator("version")
-    @classmethod
-    def _readable(cls, version: int) -> int:
-        if version != 1:
-            raise ValueError(f"this release reads version 1, not {version}; upgrade rackwise")
-        return version
 
 
 def read_system_file(path: Path) -> System:
@@ -74,4 +75,4 @@ def dump_system(system: System) -> str:
     """A file that stands alone, so that a later release's constants do not mix with these."""
     values = asdict(system)
     constants = values.pop("constants")
-    return dump_yaml({"version": 1, **values, "constants": constants})
+    return dump_yaml({"version": VERSION, **values, "constants": constants})

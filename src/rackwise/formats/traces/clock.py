@@ -52,8 +52,9 @@ def read_times(table: Table, names: Sequence[str]) -> list[pl.Series]:
 
 def zone_notes(text: pl.Series, *times: pl.Series) -> list[str]:
     """A note if `times` are spelt like `text`, with no zone, and span a usual change of clocks."""
-    spelling = text.drop_nulls().head(1).str.extract_groups(_PARTS).struct.unnest()
-    zoned = spelling["sign"].count() or text.str.contains(r"(?i)(Z|UTC|GMT)$").any()
+    sample = text.drop_nulls().head(1)
+    spelling = sample.str.extract_groups(_PARTS).struct.unnest()
+    zoned = spelling["sign"].count() or sample.str.contains(r"(?i)(Z|UTC|GMT)$").any()
     if zoned or not spelling["hour"].count():
         return []
     seconds = pl.concat(column.rename("") for column in times).drop_nulls().to_numpy()
