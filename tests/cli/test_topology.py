@@ -4,9 +4,11 @@ from xml.etree import ElementTree
 import pytest
 
 from rackwise.formats.clusters import load_cluster
+from rackwise.formats.presets import preset
 from rackwise.formats.snapshot_file import dump_snapshot
 from rackwise.model.request import Request
 from rackwise.model.snapshot import Job, Snapshot
+from rackwise.services import kube_snapshot
 from tests.formats.slurm_verdicts import BLOCKS, TREE, YAML, block, tree, write, yaml
 from tests.support import ROOT
 
@@ -147,3 +149,9 @@ def test_a_system_that_is_no_preset_needs_its_gpus(cli, tmp_path):
 )
 def test_kube_names_a_cluster_here_too(cli, command):
     assert "Kubernetes has one topology" in cli(*command.split(), "kube", "--topology=default").err
+
+
+def test_check_takes_kube(cli, monkeypatch):
+    monkeypatch.setattr(kube_snapshot, "read_snapshot", lambda: Snapshot(preset("gb200:2")))
+    assert cli("topology", "check", "kube", "--json").json["findings"] == []
+    assert "leave it out" in cli("topology", "check", "kube", "--against=live").err

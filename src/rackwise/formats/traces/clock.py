@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 import polars as pl
 
 from rackwise.formats.traces.table import MAX_SECONDS, Table
+from rackwise.model.wording import listing
 
 _FIX = "write times like 2026-03-01T14:30:00, or as Unix seconds"
 _ISO = "%Y-%m-%dT%H:%M:%S"
@@ -62,11 +63,12 @@ def zone_notes(text: pl.Series, *times: pl.Series) -> list[str]:
     years = range(first.year, last.year + 1)
     starts = (date(year, *start) for year in years for start in _CLOCK_CHANGES)
     sundays = (start + timedelta(6 - start.weekday()) for start in starts)
-    if not (sunday := next((day for day in sundays if first <= day <= last), None)):
+    if not (days := [day for day in sundays if first <= day <= last]):
         return []
+    shown = listing([*days[:3], "later days"] if days[4:] else days)
     return [
-        f"The times have no zone, and some regions changed their clocks on {sunday}. If yours did "
-        "in this period, times across the change are an hour off; give offsets or Unix seconds."
+        f"The times have no zone, and some regions changed their clocks on {shown}. If yours did, "
+        "times across the change are an hour off; give offsets or Unix seconds."
     ]
 
 
