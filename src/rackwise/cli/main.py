@@ -76,17 +76,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
         code = build_app()(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except CycloptsError as error:
-        print(f"rackwise: {error} See --help.", file=sys.stderr)
-        return BAD_INPUT
+        return _refuse(f"{error} See --help.")
     except InputError as error:
-        print(f"rackwise: {error}", file=sys.stderr)
-        return BAD_INPUT
+        return _refuse(str(error))
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # as in `| head`
         return 0
     except OSError as error:  # such as a full disk
-        print(f"rackwise: {error}", file=sys.stderr)
-        return BAD_INPUT
+        return _refuse(str(error))
     return int(code or 0)
+
+
+def _refuse(message: str) -> int:
+    from rackwise.views.terminal import printable, warn
+
+    warn("rackwise: " + "\n".join(map(printable, message.split("\n"))))
+    return BAD_INPUT

@@ -51,6 +51,7 @@ def run(
     fields
         The columns of a --trace with no header, as 'A|B|C'.
     """
+    from rackwise.cli.inputs import nodes_for
     from rackwise.formats.policy_file import dump_policy, load_policy
     from rackwise.formats.text import write_atomically
     from rackwise.formats.traces.reader import load_trace
@@ -67,9 +68,7 @@ def run(
     folder = out / now
     check_writable(folder / "proposal.json")
     snapshot = open_snapshot(cluster, topology)
-    hardware, etc = snapshot.cluster, _slurm_folder(cluster)
-    if partition and hardware.partitions:
-        hardware = hardware.partition(partition)
+    hardware, etc = nodes_for(snapshot.cluster, partition, traced=True), _slurm_folder(cluster)
     present = load_policy(policy or _in_force(hardware, etc))
     if not trace:
         trace, text = folder / "history.txt", recent_jobs(Commands(_SACCT_SECONDS), days)

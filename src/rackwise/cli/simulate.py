@@ -86,6 +86,7 @@ def run(
     checkpoint
         Seconds of work between checkpoints, from which failed jobs resume. 0 is none.
     """
+    from rackwise.cli.inputs import jobs_of, nodes_for
     from rackwise.cli.waiting import wait_for
     from rackwise.formats.policy_file import load_policy
     from rackwise.formats.text import write_atomically
@@ -95,21 +96,11 @@ def run(
     from rackwise.views.replay import jobs_csv, replay_json, replay_text
     from rackwise.views.terminal import printable, show, warn
 
-    hardware = open_cluster(cluster, topology)
-    if partition and (not trace or any(p.name == partition for p in hardware.partitions)):
-        hardware = hardware.partition(partition)
-    elif partition and hardware.partitions:  # as with the history of an older cluster
-        warn(printable(f"{hardware.name} has no partition {partition}, so all its nodes are used."))
+    hardware = nodes_for(open_cluster(cluster, topology), partition, traced=bool(trace))
     policies = distinct([load_policy(name) for name in policy or usual_policies(hardware)])
     names = ["report.html", "result.json", *(f"{each.name}.jobs.csv" for each in policies)]
     _check_out(out, names, [path for path in (trace, faults) if path])
-    jobs = None
-    if trace:
-        from rackwise.formats.traces.reader import load_trace
-
-        jobs = load_trace(trace, partition=partition, fields=fields, cpus_per_node=cpus_per_node)
-    elif fields or cpus_per_node != 1:
-        raise InputError("--fields and --cpus-per-node describe a trace; add --trace")
+    jobs = jobs_of(trace, partition, fields, cpus_per_node)
     options = Options(
         backfill, backfill_depth, None, checkpoint, default_limit, warm_up, slowdown=slowdown
     )

@@ -68,9 +68,9 @@ def run(
     seed
         For generated jobs, failures and the search.
     """
+    from rackwise.cli.inputs import jobs_of, nodes_for
     from rackwise.formats.policy_file import dump_policy, load_policy, name_from_file
     from rackwise.formats.text import write_atomically
-    from rackwise.formats.traces.reader import load_trace
     from rackwise.services.sources import open_cluster
     from rackwise.study.scenario import build_scenario
     from rackwise.study.tuning.tuner import tune
@@ -81,14 +81,9 @@ def run(
     check_writable(out)
     if trace and out.resolve() == trace.resolve():
         raise InputError(f"{out} is the trace, which would be lost; give another --out")
-    if not trace and (fields or cpus_per_node != 1):
-        raise InputError("--fields and --cpus-per-node describe a trace; add --trace")
-    present, hardware = load_policy(policy), open_cluster(cluster, topology)
-    if partition and (hardware.partitions or not trace):
-        hardware = hardware.partition(partition)
-    jobs = None
-    if trace:
-        jobs = load_trace(trace, partition=partition, fields=fields, cpus_per_node=cpus_per_node)
+    present = load_policy(policy)
+    hardware = nodes_for(open_cluster(cluster, topology), partition, traced=bool(trace))
+    jobs = jobs_of(trace, partition, fields, cpus_per_node)
     scenario = build_scenario(
         hardware, jobs, spec=workload, load=load, down_share=down_share, failure_rate=failure_rate,
         seed=seed, options=Options(backfill=backfill, slowdown=slowdown),

@@ -7,28 +7,25 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from rackwise.formats.text import read_text
-from rackwise.formats.yaml_files import Schema, line_of, parse_yaml, validate
+from rackwise.formats.yaml_files import (
+    ANY_CASE,
+    VERSION,
+    Schema,
+    Version,
+    line_of,
+    parse_yaml,
+    validate,
+)
 from rackwise.model.errors import InputError, suggest
 from rackwise.model.layout import block_size_problem
 from rackwise.model.policy import BUILT_IN_POLICIES, PlacerName, Policy, Rule
 
-VERSION = 1
 MAX_BYTES = 2**16
 MAX_NAME = 64
 _NAME = re.compile(rf"[A-Za-z0-9][A-Za-z0-9._+-]{{0,{MAX_NAME - 1}}}")
-
-
-def _known(version: int) -> int:
-    if version != VERSION:
-        raise ValueError(f"this rackwise reads version {VERSION}, not {version}; upgrade rackwise")
-    return version
-
-
-Version = Annotated[int, AfterValidator(_known)]
-ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 Size = Annotated[int, Field(ge=1, le=1_000_000, strict=True)]
 
 
