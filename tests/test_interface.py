@@ -146,6 +146,8 @@ def test_bash_completes_commands_and_flags(tmp_path):
 
 
 def test_escape_codes_in_an_error_stay_text(cli, tmp_path):
-    (cluster := tmp_path / "cluster.yaml").write_text('name: "x\\e[31m"\nracks: {a: "n[1-2]"}\n')
+    (cluster := tmp_path / "cluster.yaml").write_text(
+        'version: 1\nname: "x\\e[31m"\nracks: {a: "n[1-2]"}\n'
+    )
     done = cli("place", "--cluster", cluster, "-N1", "--partition=none")
     assert done.err.startswith("rackwise: x\\x1b[31m has no partition")
