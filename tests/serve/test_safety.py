@@ -173,6 +173,13 @@ def test_a_source_that_knows_none_of_the_nodes_replaces_nothing(tmp_path):
     assert path.read_text() == good
 
 
+def test_a_file_that_slurm_would_refuse_is_not_written(tmp_path):
+    path, flat = tmp_path / "topology.conf", {"all": {"plugin": "topology/flat"}}
+    with serving(engineParams={"topologyConfigPath": str(path)}) as api:
+        assert api.run(request(topologies=flat)).status_code == 409
+    assert not path.exists()
+
+
 def test_a_graph_does_not_replace_slurms_file_by_way_of_the_default_path(tmp_path):
     path = tmp_path / "topology.conf"
     with serving(engineParams={"topologyConfigPath": str(path)}) as api:
