@@ -63,7 +63,9 @@ def test_the_filter_alone_steers_at_35_groups_and_never_bars_a_job(tmp_path):
             submit(lab, "-H", f"-N{nodes}")
         # Each group keeps one whole rack, but the 35th has four and the 21st two.
         whole = {*range(0, 272, 8), 161, 272, 273, 274, 275}
-        drain(lab, [n for at, r in enumerate(cluster.racks) if at not in whole for n in r.nodes[:3]])
+        drain(
+            lab, [n for at, r in enumerate(cluster.racks) if at not in whole for n in r.nodes[:3]]
+        )
         jobs = [submit(lab, *options) for options in (["-N64"], ["-N32"], ["-N32"], ["-N1"])]
         four, two, apart, one = (nodes_of(lab, job) for job in jobs)
         assert (groups_of(cluster, four), groups_of(cluster, two)) == ({35}, {21})
