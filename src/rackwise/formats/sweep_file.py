@@ -7,9 +7,8 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from rackwise.formats.policy_file import ANY_CASE, Version
 from rackwise.formats.text import read_text
-from rackwise.formats.yaml_files import Schema, parse_yaml, validate
+from rackwise.formats.yaml_files import ANY_CASE, Schema, Version, parse_yaml, validate
 from rackwise.model.errors import InputError
 
 MAX_BYTES = 2**18

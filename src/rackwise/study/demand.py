@@ -69,11 +69,12 @@ def build_demand(cluster: Cluster, layout: Layout, workload: Workload, policy: P
         never.append(REFUSED if job.refusal else "")
 
     reasons = [_impossible(layout, shape, len(cluster.nodes)) for shape, _ in shapes]
+    names = ("asked_nodes", "asked_gpus", "nodes", "gpus", "segment", "need", "profile", "shape")
     return Demand(
         kind,
-        *np.array(rows, np.int64).T,
         never=[refused or reasons[row[-1]] for refused, row in zip(never, rows, strict=True)],
         shapes=np.array([(*shape, gpus) for shape, gpus in shapes], np.int64),
+        **dict(zip(names, np.array(rows, np.int64).T, strict=True)),
     )
 
 

@@ -75,7 +75,7 @@ class History:
         """Of each job: until its first start, or NaN."""
         first = np.full(len(self.workload), np.nan)
         np.fmin.at(first, self.job, self.start)
-        return (first - self.workload.submit).round(3).clip(0)
+        return np.asarray((first - self.workload.submit).round(3).clip(0))
 
     def nodes_of(self, run: int) -> list[int]:
         """The numbers of a run's nodes, in name order."""

@@ -118,7 +118,7 @@ def _window(history: History, warm_up: float | None) -> tuple[float, float]:
 
 
 def _overlap(start: Floats, end: Floats, window: tuple[float, float]) -> Floats:
-    return (end.clip(*window) - start.clip(*window)).clip(0)
+    return np.asarray((end.clip(*window) - start.clip(*window)).clip(0))
 
 
 def _capacity(
