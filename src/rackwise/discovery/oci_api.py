@@ -1,5 +1,6 @@
 """Oracle Cloud: the tenancy's compute hosts."""
 
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,6 +14,9 @@ from rackwise.discovery.fabric import Fabric, Instance
 from rackwise.discovery.oci_hosts import numbered_switches
 from rackwise.discovery.paging import all_pages
 from rackwise.discovery.query import Query, Region
+
+# The SDK's own use of urllib3, which a user can do nothing about.
+warnings.filterwarnings("ignore", "The 'strict' parameter", FutureWarning)
 
 _AT_ONCE = 8  # calls to GetComputeHost
 _TIERS = ("localBlock", "networkBlock", "hpcIsland")
