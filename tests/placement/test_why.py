@@ -205,3 +205,24 @@ def test_a_job_changed_as_told_has_nothing_left_in_its_way(words, requests):
             changed = replace(job, limit=limit, request=replace(job.request, **asked))
             answer = why(drawn(" ".join(words), *ahead, changed), job.id)
             assert (answer.cause, answer.start) == ("other", NOW)
+
+
+def test_a_limit_above_the_partitions_is_cut_to_it():
+    held = {"reason": "PartitionTimeLimit", "gate": "its time limit is above its partition's"}
+    snapshot = drawn("11..", waiting("j", 2, hours=5, partitions=("debug",), **held))
+    debug = Partition("debug", tuple(snapshot.cluster.node_by_name), max_time=HOUR)
+    (fix,) = why(with_cluster(snapshot, partitions=(debug,))).fixes
+    assert fix.command == "scontrol update JobId=j TimeLimit=60"
+
+
+def test_jobs_behind_in_other_partitions_cast_no_doubt_on_a_fix():
+    def planned(job, rack, hours):
+        nodes = tuple(f"{rack}{at}" for at in range(1, 5))
+        return waiting(job, 4, partitions=(rack,), start=NOW + hours * HOUR, planned_nodes=nodes)
+
+    snapshot = drawn(
+        "1... 2222", replace(planned("j", "a", 1), limit=9 * HOUR), planned("k", "b", 2)
+    )
+    partitions = tuple(Partition(rack.name, rack.nodes) for rack in snapshot.cluster.racks)
+    answer = why(with_cluster(snapshot, partitions=partitions))
+    assert texts(answer) == ["resubmit with --nodes=3 to start now"]

@@ -141,11 +141,19 @@ class _Trials:
             steps["drop its begin time"] = f"scontrol update JobId={job.id} StartTime=now"
         if job.dependency:
             steps["drop its dependency"] = f"scontrol update JobId={job.id} Dependency="
+        if job.reason == "PartitionTimeLimit" and (minutes := self._partition_limit() // 60):
+            cut = f"cut its time limit to {count(minutes, 'minute')}"
+            steps[cut] = f"scontrol update JobId={job.id} TimeLimit={minutes}"
+            job = replace(job, limit=minutes * 60)
         if steps:
             # Limits are checked only once it competes, so even a fit is no promise.
             fits = self._fits(job)
             outcome = "it then fits the free nodes" if fits else "it may then wait for nodes"
             yield Fix(f"{' and '.join(steps)}; {outcome}", command="; ".join(steps.values()))
+
+    def _partition_limit(self) -> int:
+        own = (p for p in self.outlook.snapshot.cluster.partitions if p.name in self.job.partitions)
+        return max((partition.max_time or 0 for partition in own), default=0)
 
     def shorter(self) -> Iterator[Fix]:
         if not self.job.gate and (minutes := self._longest_limit(self.job, in_place=True)):

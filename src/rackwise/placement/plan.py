@@ -124,7 +124,8 @@ def after_cancelling(job: Job, ahead: Plan) -> Iterator[Claim]:
     queue = outlook.snapshot.pending
     place = queue.index(job)
     behind = [other for other in queue[place + 1 :] if not other.gate]
-    if any((other.start or inf) > own.start for other in behind):
+    later = (other for other in behind if (other.start or inf) > own.start)
+    if any(own.nodes & scope.nodes for other in later for scope in outlook.scopes(other)):
         yield own
     first_in_line, in_turn = (Plan.of(outlook, queue[:place]) for _ in range(2))
     for other in behind:

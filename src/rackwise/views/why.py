@@ -72,7 +72,8 @@ def _parts(snapshot: Snapshot, answer: Answer) -> Iterator[RenderableType]:
         yield _BASES[answer.basis].format(later if answer.start > now else "now")
     if answer.obstacles:
         yield ""
-        yield f"In its way on {fold_hosts(_racks(snapshot, answer.nodes)) or 'its nodes'}:"
+        where = fold_hosts(_racks(snapshot, answer.nodes)) or fold_sorted(answer.nodes)
+        yield f"In its way on {where}:"
         rows = [_obstacle_row(snapshot, o) for o in answer.obstacles[:MOST_OBSTACLES]]
         yield table(["job", "name", "user", "state", "racks", "nodes", "until"], rows, left=5)
         if (more := len(answer.obstacles) - MOST_OBSTACLES) > 0:
