@@ -11,7 +11,7 @@ CASES = {
         "pending", "needs 2 racks with 16 free nodes; the best have 14 and 11"),
     "too few nodes": (
         "################..  xx##############..", Request(8),
-        "pending", "needs 8 free nodes, and the cluster has 4"),
+        "pending", "needs 1 rack with 8 free nodes; the best has 2 (4 free nodes in all)"),
     "a job with no segment stays in one rack": (
         "##########........  ############......", Request(10),
         "pending", "needs 1 rack with 10 free nodes; the best has 8"),
@@ -33,7 +33,7 @@ CASES = {
         "pending", "requires n001, now down"),
     "an exclusive job shares no rack": (
         "#.................", Request(2, exclusive_topo=True),
-        "pending", "needs 2 free nodes, and the cluster has 0; "
+        "pending", "needs 1 rack with 2 free nodes; the best has 0 (0 free nodes in all); "
         "--exclusive=topo rules out 17 more free nodes"),
 }  # fmt: skip
 

@@ -13,10 +13,8 @@ from rackwise.formats.presets import SYSTEMS
 from rackwise.model.cluster import Cluster, Node, Rack
 from rackwise.model.errors import Finding, Severity
 from rackwise.model.hostlist import fold_sorted, name_order
-from rackwise.model.topology import Switch
+from rackwise.model.topology import NO_TOPOLOGY, Switch
 from rackwise.model.wording import count
-
-NO_TOPOLOGY = "no-topology"
 
 
 @dataclass(frozen=True, slots=True)

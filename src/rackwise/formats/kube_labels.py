@@ -9,6 +9,7 @@ from typing import Any
 from rackwise.formats.yaml_tree import dump_yaml
 from rackwise.model.cluster import Cluster
 from rackwise.model.errors import InputError
+from rackwise.model.topology import NO_TOPOLOGY
 
 CLIQUE = "nvidia.com/gpu.clique"  # the GPU operator's label for an NVLink domain
 HOSTNAME = "kubernetes.io/hostname"
@@ -106,7 +107,7 @@ def topology_object(scheduler: str, name: str, levels: Sequence[str]) -> dict[st
 def to_scheduler_topology(cluster: Cluster, scheduler: str) -> str:
     """The Topology for `kai` or `kueue`, on the labels that the `k8s` engine would write."""
     parent = {child: s.name for s in cluster.switches for child in s.children}
-    real = (switch for switch in cluster.switches if switch.name != "no-topology")
+    real = (switch for switch in cluster.switches if switch.name != NO_TOPOLOGY)
     leaf = {node: switch.name for switch in real for node in switch.nodes}
     nodes = []
     for name in cluster.node_by_name:

@@ -14,7 +14,7 @@ from rackwise.formats.topology_rules import to_draft, to_topology
 from rackwise.model.cluster import DEFAULT_GPUS, Cluster
 from rackwise.model.errors import Finding
 from rackwise.model.hostlist import bare_name, brief_hosts, name_order
-from rackwise.model.topology import Topology, nodes_below
+from rackwise.model.topology import NO_TOPOLOGY, Topology, nodes_below
 from rackwise.model.wording import count, listing
 
 _SEVERITIES = ("error", "warning", "note")
@@ -212,10 +212,12 @@ class _Checker:
         if roots := _islands(self.topology):
             place = next(unit.place for unit in self.draft.units if unit.name == roots[-1])
             shown = [*roots[:8], f"{len(roots) - 8} more"] if len(roots) > 9 else roots
+            fix = "unless they are separate fabrics, add a switch above them"
+            if NO_TOPOLOGY in roots:
+                fix = f"find out why discovery could not place the nodes of {NO_TOPOLOGY}"
             self.log.warn(
                 place,
-                f"no root switch reaches all nodes, so no job can span {listing(shown)}; "
-                "unless they are separate fabrics, add a switch above them",
+                f"no root switch reaches all nodes, so no job can span {listing(shown)}; {fix}",
             )
 
 

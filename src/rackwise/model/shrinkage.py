@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from rackwise.model.cluster import Cluster
+from rackwise.model.topology import NO_TOPOLOGY
 
 MAX_LOSS = 0.25  # a share of what was there
 
@@ -17,9 +18,7 @@ class Extent:
 
 
 def extent_of(cluster: Cluster) -> Extent:
-    cabled = {
-        n for switch in cluster.switches if switch.name != "no-topology" for n in switch.nodes
-    }
+    cabled = {n for switch in cluster.switches if switch.name != NO_TOPOLOGY for n in switch.nodes}
     return Extent(len(cluster.nodes), len(cluster.rack_of), len(cabled))
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+NO_TOPOLOGY = "no-topology"  # the switch over nodes that discovery could not place
+
 
 @dataclass(frozen=True)
 class Block:

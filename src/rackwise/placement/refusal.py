@@ -15,8 +15,9 @@ def shortfall(cluster: Cluster, layout: Layout, shape: Shape, pool: Masks, state
     """What `pool` lacks, or "" if counting shows nothing. `state` is "free " or empty."""
     in_cell = np.bitwise_count(pool)
     needs, node = f"needs {count(shape.nodes, f'{state}node')}", f"{state}node"
-    if in_cell.sum() < shape.nodes:
-        return f"{needs}, and the cluster has {int(in_cell.sum()):,}"
+    total, in_one_block = int(in_cell.sum()), 1 < shape.piece <= layout.base
+    if total < shape.nodes and not (layout.plugin == BLOCK and in_one_block):
+        return f"{needs}, and the cluster has {total:,}"
     held = np.bincount(layout.cells[UNIT] + 1, in_cell, layout.unit_count + 1)[1:].astype(np.int64)
     if layout.plugin == TREE:
         reach = np.split(held[layout.leaves], layout.units[LEAVES_FROM, 1:-1])
@@ -29,7 +30,8 @@ def shortfall(cluster: Cluster, layout: Layout, shape: Shape, pool: Masks, state
         "rack" if all(not b.nodes or b.nodes in racks for b in cluster.topology.blocks) else "block"
     )
     if shape.piece <= layout.base:
-        return _small_pieces(layout, shape, held, unit, node)
+        too_few = f" ({count(total, node)} in all)" if total < shape.nodes else ""
+        return _small_pieces(layout, shape, held, unit, node) + too_few
     return _large_pieces(layout, shape, held, unit, node)
 
 

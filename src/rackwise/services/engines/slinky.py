@@ -13,11 +13,11 @@ from lightkube.resources.core_v1 import ConfigMap, Pod
 from pydantic import Field, model_validator
 
 from rackwise.discovery.errors import UpstreamFailure
-from rackwise.discovery.fabric import NO_TOPOLOGY, Fabric
+from rackwise.discovery.fabric import Fabric
 from rackwise.kube import client as kube
 from rackwise.kube.writes import Manifest, Write, node_writes
 from rackwise.model.shrinkage import Extent
-from rackwise.model.topology import Topology
+from rackwise.model.topology import NO_TOPOLOGY, Topology
 from rackwise.services.engines.kube_base import KubeEngine, KubeParams, ObjectName
 from rackwise.services.engines.slurm import partition_nodes
 from rackwise.services.engines.slurm_params import PartitionShape, TextParams

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from rackwise.discovery.fabric import NO_TOPOLOGY, Fabric
+from rackwise.discovery.fabric import Fabric
 from rackwise.model.errors import InputError
 from rackwise.model.hostlist import expand_hosts, is_plain_name
 from rackwise.model.layout import legal_switches, plan_blocks
-from rackwise.model.topology import Block, Switch, Topology
+from rackwise.model.topology import NO_TOPOLOGY, Block, Switch, Topology
 from rackwise.services.engines.block_names import name_blocks
 from rackwise.services.engines.block_slots import Cut, has_sub_domains, lay_out
 from rackwise.services.engines.slurm_params import PartitionShape, Shape, TextParams

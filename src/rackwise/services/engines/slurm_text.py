@@ -5,13 +5,12 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from rackwise.discovery.fabric import NO_TOPOLOGY
 from rackwise.formats.clusters import load_cluster
 from rackwise.formats.yaml_tree import typed_scalar
 from rackwise.model.errors import InputError
 from rackwise.model.hostlist import fold_hosts
 from rackwise.model.shrinkage import Extent
-from rackwise.model.topology import Topology
+from rackwise.model.topology import NO_TOPOLOGY, Topology
 from rackwise.services.engines.slurm_plan import Plan
 
 _OLD_BOOLEANS = ("y", "n", "yes", "no", "on", "off")
