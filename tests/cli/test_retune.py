@@ -52,10 +52,9 @@ def history():
 
 @pytest.fixture
 def etc(cli, tmp_path):
-    """A Slurm folder with the poor policy installed."""
+    """A Slurm folder with the poor policy's files copied in."""
     etc = tmp_path / "etc"
     cli("slurm", "config", "--cluster", "gb200:32", "--policy", POOR, "--out", etc)
-    (etc / "policy.yaml").rename(etc / "rackwise-policy.yaml")
     (etc / "slurm.conf").write_text("NodeName=n[001-576] Gres=gpu:4\n")
     return etc
 

@@ -8,8 +8,11 @@ import pytest
 
 from rackwise.formats.clusters import load_cluster
 from rackwise.model.policy import BUILT_IN_POLICIES, Policy, Rule
+from rackwise.slurm.deployment import Choices, plan_deployment
+from rackwise.slurm.rollout import at_site, files_to_install
+from rackwise.slurm.site_conf import SiteConf
 from tests.lab.slurm import slurm_lab
-from tests.slurm.deployed import deployed, shown, submit, write_deployment
+from tests.slurm.deployed import deployed, shown, site_conf, submit, write_deployment
 
 pytestmark = pytest.mark.lab
 
@@ -108,6 +111,7 @@ AWKWARD = {  # requests that a segment or a node count could get refused, and wh
     "--gpus=40 --segment=4": {"nodes": 10, "segment": 4, "gpus": 40},
     "-N32 -n127 --gpus-per-task=1": {"nodes": 32, "segment": 0},
     "--gpus=45 --ntasks-per-gpu=1": {"segment": 0, "gpus": 45},
+    "-n20 --gpus-per-task=3": {"nodes": 20},  # one task a node
     "-N2-40 --gpus=100": {"nodes": 25, "segment": 0, "gpus": 100},
 }
 
@@ -121,6 +125,31 @@ def test_slurm_accepts_awkward_requests_as_the_filter_leaves_them(tmp_path, plug
             job = submit(lab, "--begin=now+999", *options.split())  # a held job is not checked
             queued = as_queued(lab.run("scontrol", "-o", "show", "job", job).stdout)
             assert expected.items() <= queued.items(), options
+
+
+def test_a_job_whose_memory_needs_more_nodes_than_its_gpus_overcommits_none(tmp_path):
+    write_deployment(tmp_path, CLUSTER, BUILT_IN_POLICIES["block-rules"])
+    conf = tmp_path / "slurm.conf"
+    conf.write_text(conf.read_text().replace("CPUs=144", "CPUs=144 RealMemory=900000"))
+    with slurm_lab(tmp_path) as lab:
+        assert shown(lab, submit(lab, "--gpus=80", "--mem-per-gpu=200G"), "NumNodes") == "20"
+        greedy = lab.run("sbatch", "--external", "--gpus=80", "--mem-per-gpu=400G", check=False)
+        assert "configuration is not available" in greedy.stderr
+
+
+def test_steering_draws_no_cpu_job_into_the_racks(tmp_path):
+    more = "NodeName=cpu1 State=EXTERNAL\nPartitionName=all Nodes=ALL\n"
+    (tmp_path / "slurm.conf").write_text(site_conf(CLUSTER, more))
+    site = SiteConf.read(tmp_path)
+    plan = plan_deployment(
+        at_site(CLUSTER, tmp_path), BUILT_IN_POLICIES["compact"], site, Choices()
+    )
+    for path, text in files_to_install(plan, site).items():
+        path.write_text(text)
+    with slurm_lab(tmp_path) as lab:
+        assert shown(lab, submit(lab, "-H", "-pall"), "Prefer") == "(null)"
+        assert "rw_tail" in shown(lab, submit(lab, "-H", "-pall", "--gres=gpu:1"), "Prefer")
+        assert "rw_tail" in shown(lab, submit(lab, "-H", "-pgpu"), "Prefer")
 
 
 SITE_FILTER = """
@@ -171,4 +200,6 @@ def test_the_files_of_a_preset_start_a_controller_and_need_no_features(cli, tmp_
     with slurm_lab(tmp_path) as lab:
         job = submit(lab, "-N32", "-pblock18")
         assert (shown(lab, job, "SegmentSize"), shown(lab, job, "Prefer")) == ("16", "(null)")
+        submit(lab, "-N1")
+        assert lab.log.read_text().count("rackwise: no job is steered") == 1
         assert "switch/nvidia_imex" in lab.run("scontrol", "show", "config").stdout

@@ -59,6 +59,7 @@ def run(
     from rackwise.services.sources import open_snapshot
     from rackwise.slurm.accounting import recent_jobs
     from rackwise.slurm.commands import Commands
+    from rackwise.slurm.sources import config_folder
     from rackwise.study.scenario import build_scenario
     from rackwise.views.counter import counter
     from rackwise.views.retune import apply_commands, proposal_json, proposal_report
@@ -68,7 +69,8 @@ def run(
     folder = out / now
     check_writable(folder / "proposal.json")
     snapshot = open_snapshot(cluster, topology)
-    hardware, etc = nodes_for(snapshot.cluster, partition, traced=True), _slurm_folder(cluster)
+    hardware = nodes_for(snapshot.cluster, partition, traced=True)
+    etc = config_folder(cluster, Commands())
     present = load_policy(policy or _in_force(hardware, etc))
     if not trace:
         trace, text = folder / "history.txt", recent_jobs(Commands(_SACCT_SECONDS), days)
@@ -95,20 +97,9 @@ def run(
     warn(f"The evidence is in {printable(str(folder))}")
 
 
-def _slurm_folder(cluster: str) -> Path | None:
-    from rackwise.formats.conf_lines import is_file
-    from rackwise.slurm.commands import Commands
-    from rackwise.slurm.sources import LIVE, config_file
-
-    if cluster == LIVE:
-        conf = config_file(Commands())
-        return conf.parent if conf else None
-    path = Path(cluster).expanduser().absolute()
-    folder = path.parent if path.name.startswith(("slurm.conf", "topology.")) else path
-    return folder if is_file(folder / "slurm.conf") else None
-
-
 def _in_force(cluster: Cluster, slurm_folder: Path | None) -> str | Path:
-    if slurm_folder and (installed := slurm_folder / "rackwise-policy.yaml").is_file():
+    from rackwise.slurm.rollout import installed_policy
+
+    if slurm_folder and (installed := installed_policy(slurm_folder)):
         return installed
     return cluster.topology.kind if cluster.topology.kind in ("block", "tree") else "flat"

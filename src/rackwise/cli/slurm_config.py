@@ -2,7 +2,6 @@ from pathlib import Path
 from typing import Any
 
 from rackwise.cli.common import ClusterSource, Json, TopologyName, print_json
-from rackwise.formats.conf_lines import is_file
 from rackwise.formats.policy_file import load_policy, policy_document
 from rackwise.model.errors import InputError
 from rackwise.model.wording import count
@@ -14,13 +13,14 @@ from rackwise.slurm.filters import RUN_DIR
 from rackwise.slurm.install import BACKUP_SUFFIX, check_changes, plan_changes
 from rackwise.slurm.install import install as install_files
 from rackwise.slurm.site_conf import SiteConf
+from rackwise.slurm.sources import LIVE, config_folder
 from rackwise.views.terminal import printable, show
 
 
 def run(
     *,
     cluster: ClusterSource | None = None,
-    policy: str = "block-rules",
+    policy: str | None = None,
     out: Path | None = None,
     install: Path | None = None,
     dry_run: bool = False,
@@ -37,7 +37,8 @@ def run(
     Parameters
     ----------
     policy
-        A built-in policy or a policy file.
+        A built-in policy or a policy file. By default the one in force in the cluster's
+        folder, or else block-rules.
     out
         The folder to write to.
     install
@@ -52,35 +53,40 @@ def run(
     partition_per_size
         Add a partition for each block size.
     slurm_version
-        Such as 24.11. By default the installed one with --install, and otherwise the newest.
+        Such as 24.11. By default the installed one with --install or a live cluster, and
+        otherwise the newest.
     run_dir
         The folder that job_submit.lua shares with `rackwise slurm steer`.
     """
-    source = cluster or (str(install) if install else "live")
+    source = cluster or (str(install) if install else LIVE)
     if not out and not install:
         raise InputError("say where the files go: --out FOLDER, or --install /etc/slurm")
     if dry_run and not install:
         raise InputError("--dry-run shows what --install would change; add that, or leave it out")
-    rules, hardware = load_policy(policy), open_cluster(source, topology)
+    hardware = open_cluster(source, topology)
     if install and cluster:
         hardware = rollout.at_site(hardware, install)
-    site, slurm = SiteConf.read(install) if install else _conf_of(Path(source)), Commands()
-    version = slurm_version or (slurm(["scontrol", "--version"]) if install else None)
+    slurm, on_site = Commands(), bool(install) or source == LIVE
+    etc = install or config_folder(source, slurm)
+    site = SiteConf.read(etc) if etc else SiteConf()
+    in_force = rollout.installed_policy(etc) if etc and not policy else None
+    rules = load_policy(policy or in_force or "block-rules")
+    version = slurm_version or (slurm(["scontrol", "--version"]) if on_site else None)
     choices = Choices(
         release=parse_release(version) if version else NEWEST,
-        allow_splitting=allow_splitting,
+        allow_splitting=allow_splitting or bool(in_force),  # it was saved as deployed
         partition_per_size=partition_per_size,
         run_dir=run_dir.absolute(),
-        jobs_running=bool(install and _running_jobs(slurm)),
+        jobs_running=bool(on_site and _running_jobs(slurm)),
     )
     deployment = plan_deployment(hardware, rules, site, choices)
     result: dict[str, Any] = {"policy": policy_document(deployment.policy), "files": []}
     if out:
-        result["files"] = [str(path) for path in rollout.export(deployment, out)]
+        result["files"] = [str(path) for path in rollout.export(deployment, out, etc)]
     steps = [] if install else rollout.manual_steps(deployment, site)
     if install:
         result |= _install(deployment, site, None if dry_run else slurm, allow_shrink)
-    if folder := site.folder or out:
+    if folder := etc or out:
         steps += rollout.hookup_steps(folder)
     result |= {"notes": deployment.notes, "steps": steps}
     if json:
@@ -91,13 +97,6 @@ def run(
 
 def _running_jobs(slurm: Runner) -> list[str]:
     return slurm(["squeue", "-ah", "-t", "running,suspended,completing", "-o", "%i"]).split()
-
-
-def _conf_of(source: Path) -> SiteConf:
-    """The slurm.conf that the cluster was read from, if any."""
-    is_slurms = source.name.startswith("topology") or source.name == "slurm.conf"
-    folder = source.parent if is_slurms and is_file(source) else source
-    return SiteConf.read(folder) if is_file(folder / "slurm.conf") else SiteConf()
 
 
 def _install(

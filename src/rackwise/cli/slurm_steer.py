@@ -10,7 +10,7 @@ from rackwise.services.steering import NO_FEATURES, Steerer, serve
 from rackwise.slurm.commands import Commands
 from rackwise.slurm.features import ANY
 from rackwise.slurm.filters import RUN_DIR
-from rackwise.slurm.sources import open_snapshot
+from rackwise.slurm.sources import LIVE, open_snapshot
 from rackwise.slurm.steering import apply_updates, plan_clearing, plan_updates
 from rackwise.slurm.steering_map import SteeringMap
 from rackwise.views import steering as view
@@ -49,7 +49,7 @@ def run(
     metrics_file
         Keep Prometheus figures in this file, for node_exporter's textfile collector.
     """
-    if apply and cluster != "live":
+    if apply and cluster != LIVE:
         raise InputError("--apply changes the live cluster; leave out --cluster, or --apply")
     if not 0.1 <= interval <= 300:
         raise InputError(f"--interval must be from 0.1 to 300 seconds, not {interval:g}")
@@ -63,8 +63,10 @@ def _one_pass(cluster: str, *, apply: bool, clear: bool, json: bool) -> None:
     snapshot = open_snapshot(cluster)
     steering = SteeringMap(snapshot.cluster)
     updates = plan_clearing(snapshot) if clear else plan_updates(snapshot, steering)
-    if ANY not in steering.known and not clear and not updates:
-        raise InputError(NO_FEATURES)
+    if ANY not in steering.known and not clear:
+        if apply and not updates:
+            raise InputError(NO_FEATURES)
+        warn(NO_FEATURES)
     if apply and (refusals := apply_updates(updates, Commands())):
         raise InputError(refusals[0])
     if json:

@@ -26,8 +26,8 @@ from rackwise.slurm.steering_map import SteeringMap
 
 UPDATES_A_JOB = 2
 NO_FEATURES = (
-    "the nodes have no steering features; install them with "
-    "`rackwise slurm config --policy compact --install /etc/slurm`"
+    "the nodes have no steering features, so no job is steered; include rackwise-nodes.conf in "
+    "slurm.conf, or run `rackwise slurm config --policy compact --install /etc/slurm`"
 )
 _BELL_POLL = 0.1  # seconds; also the least rest between passes
 

@@ -26,6 +26,8 @@ SEGMENTS_IN_JOB_SUBMIT: Release = (25, 11)  # also spread and consolidate
 NEWEST: Release = (26, 5)
 
 IMEX = "switch/nvidia_imex"
+POLICY_FILE = "policy.yaml"
+_IMEX_CHANNELS = 2048  # Slurm's default
 _HEADER = f"# {filters.SIGNATURE}."
 
 
@@ -72,6 +74,8 @@ def plan_deployment(
     for setting in _settings(told, policy, site, choices, notes):
         fragment.add(setting, site)
     fragment.add_partitions(told, site, by_size)
+    if policy.placer == "compact":
+        fragment.lines += ["", f"# Steering also needs {NODES_FILE} in place of NodeName lines."]
     in_controller = choices.release >= SEGMENTS_IN_JOB_SUBMIT
     files = _topology_file(topologies, choices.release) | {
         FRAGMENT: _lines(f"{_HEADER} Include it in slurm.conf.", *fragment.lines),
@@ -79,8 +83,10 @@ def plan_deployment(
             told, policy, applies_rules=in_controller, run_dir=choices.run_dir
         ),
         "cli_filter.lua": filters.cli_filter_lua(told, policy),
-        "policy.yaml": f"{_HEADER} These are the rules as deployed.\n{dump_policy(policy)}",
+        POLICY_FILE: f"{_HEADER} These are the rules as deployed.\n{dump_policy(policy)}",
     }
+    if "topology.yaml" in files and site.folder and (site.folder / "topology.conf").exists():
+        notes.append("Slurm ignores your topology.conf once topology.yaml is beside it.")
     if policy.placer == "compact":
         files[NODES_FILE] = _nodes_file(told, site)
         notes += _steering_notes(told, site)
@@ -91,7 +97,7 @@ def _as_deployed(policy: Policy, choices: Choices, notes: list[str]) -> Policy:
     """The policy less what the admin has not opted into, and what this Slurm cannot do."""
     deployed = policy
     if policy.keep_need != "assumed" and any(rule.segment for rule in policy.rules):
-        if choices.allow_splitting or policy not in BUILT_IN_POLICIES.values():
+        if choices.allow_splitting or not _is_built_in(policy):
             notes.append("Jobs that fit one rack may be split over several, as the policy allows.")
         else:
             deployed = replace(policy, keep_need="assumed")
@@ -113,6 +119,11 @@ def _as_deployed(policy: Policy, choices: Choices, notes: list[str]) -> Policy:
     if deployed == policy:
         return policy
     return replace(deployed, name=f"{policy.name[: MAX_NAME - 9]}-deployed")
+
+
+def _is_built_in(policy: Policy) -> bool:
+    """Under any name: `tune` saves the present rules when it finds none better."""
+    return any(replace(policy, name=own.name) == own for own in BUILT_IN_POLICIES.values())
 
 
 def _topologies(
@@ -165,6 +176,11 @@ def _settings(
             notes.append(f"SwitchType={IMEX} is left out, because {obstacle}.")
         else:
             yield Setting("SwitchType", IMEX, "An IMEX channel for each job.")
+            if len(cluster.nodes) > _IMEX_CHANNELS and not site.own("SwitchParameters"):
+                notes.append(
+                    f"Only {_IMEX_CHANNELS:,} jobs can run at once, one for each IMEX channel. "
+                    "For more, raise SwitchParameters=imex_channel_count and the driver's limit."
+                )
     if cluster.settings.backfill:
         why = "Backfill goes on through changes, and plans as far as the longest time limit."
         yield Setting("SchedulerParameters", ",".join(backfill_parameters(cluster)), why)

@@ -7,11 +7,13 @@ from rackwise.formats.clusters import load_cluster
 from rackwise.formats.text import read_text, write_atomically
 from rackwise.model.cluster import Cluster
 from rackwise.model.errors import InputError
-from rackwise.slurm.deployment import Deployment
+from rackwise.slurm.deployment import IMEX, POLICY_FILE, Deployment
 from rackwise.slurm.filters import CALLS, SIGNATURE
 from rackwise.slurm.fragment import DEFAULT_PARTITION
 from rackwise.slurm.install import plan_changes, write_changes
 from rackwise.slurm.site_conf import FRAGMENT, NODES_FILE, SiteConf
+
+_INSTALLED_POLICY = f"rackwise-{POLICY_FILE}"
 
 
 def at_site(hardware: Cluster, folder: Path) -> Cluster:
@@ -25,9 +27,18 @@ def at_site(hardware: Cluster, folder: Path) -> Cluster:
     return replace(hardware, nodes=nodes, partitions=site.partitions, settings=site.settings)
 
 
-def export(deployment: Deployment, folder: Path) -> list[Path]:
-    """Write every file. One that we did not write before is kept as a backup."""
-    files = {_place(folder, name): text for name, text in deployment.files.items()}
+def export(deployment: Deployment, folder: Path, etc: Path | None = None) -> list[Path]:
+    """Write every file. One that we did not write before is kept as a backup.
+
+    The files are named so that copying them all into `etc` replaces no filter of the site's.
+    """
+    files = {
+        _place(folder, _place(etc or folder, name).name if name in CALLS else name): text
+        for name, text in deployment.files.items()
+    }
+    for name in CALLS:
+        if (stale := folder / name) not in files and stale.is_file() and _is_ours(stale):
+            stale.unlink()
     for change in plan_changes(files):
         if change.old is None or change.path.suffix == ".cfg" or _is_ours(change.path):
             write_atomically(change.path, change.data)
@@ -40,24 +51,47 @@ def files_to_install(deployment: Deployment, site: SiteConf) -> dict[Path, str]:
     """Our files, then the site's with the edits that put ours to use."""
     assert site.folder
     files = {
-        _place(site.folder, f"rackwise-{name}" if name == "policy.yaml" else name): text
+        _place(site.folder, _INSTALLED_POLICY if name == POLICY_FILE else name): text
         for name, text in deployment.files.items()
         if not name.startswith("imex/")
     }
     return files | site.edited(deployment.amended, move_nodes=NODES_FILE in deployment.files)
 
 
+def installed_policy(folder: Path) -> Path | None:
+    """The policy that was last put beside slurm.conf, by --install or as a copy from --out."""
+    installed, copied = folder / _INSTALLED_POLICY, folder / POLICY_FILE
+    found = [path for path in (installed, copied) if path.is_file()]
+    ours = [path for path in found if path == installed or _is_ours(path)]
+    return max(ours, key=lambda path: path.stat().st_mtime, default=None)
+
+
 def manual_steps(deployment: Deployment, site: SiteConf) -> list[str]:
     """What --install would do to slurm.conf."""
-    steps = [
-        f"Copy the .conf, .lua and topology files beside slurm.conf, and add: Include {FRAGMENT}"
-    ]
+    fragment = deployment.files[FRAGMENT]
+    steps = [f"Copy the .conf, .lua and .yaml files beside slurm.conf, and add: Include {FRAGMENT}"]
     if not site.folder:
         steps.append(f"If slurm.conf sets a key that {FRAGMENT} sets, join the two lines.")
-        steps.append(f"If slurm.conf has partitions, delete `{DEFAULT_PARTITION}` from {FRAGMENT}.")
+        steps.append(
+            "If you have a Lua filter, do not copy over it: run this again with your folder as "
+            "--cluster or --install."
+        )
+    if not site.folder and f"PartitionName={DEFAULT_PARTITION} " in fragment:
+        steps.append(
+            f"If slurm.conf has partitions, delete `{DEFAULT_PARTITION}` from {FRAGMENT}: it is "
+            "open to all, and would become the default."
+        )
     steps += [f"Change {key} to: {key}={value}" for key, value in deployment.amended.items()]
-    if NODES_FILE in deployment.files:
-        steps.append(f"To steer, replace the NodeName lines with: Include {NODES_FILE}")
+    swap = f"No job is steered until you replace the NodeName lines with: Include {NODES_FILE}"
+    if NODES_FILE in deployment.files and not site.own("NodeName"):
+        steps.append(f"{swap} (it has no hardware, so give that in NodeName=DEFAULT before it)")
+    elif NODES_FILE in deployment.files and site.unmoved_nodes():
+        steps.append(swap)
+    if f"SwitchType={IMEX}" in fragment and site.value("SwitchType") != IMEX:
+        steps.append(
+            f"If jobs are running, delete SwitchType from {FRAGMENT}: Slurm may lose them all "
+            "when it changes."
+        )
     return [*steps, "Run: scontrol reconfigure"]
 
 

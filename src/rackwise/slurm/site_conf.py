@@ -53,8 +53,12 @@ class SiteConf:
             files.append(main, f"Include {FRAGMENT}")
         return files.texts()
 
+    def unmoved_nodes(self) -> list[Line]:
+        """The NodeName lines that are not yet in our file of nodes."""
+        return [line for line in self.own("NodeName") if Path(line.place.file).name != NODES_FILE]
+
     def _move_nodes(self, files: "_Files") -> None:
-        lines = [line for line in self.own("NodeName") if Path(line.place.file).name != NODES_FILE]
+        lines = self.unmoved_nodes()
         for line in lines:
             files.comment_out(line)
         if lines and not self._includes(NODES_FILE):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rackwise.formats.clusters import load_cluster
+from rackwise.formats.conf_lines import is_file
 from rackwise.formats.text import read_text
 from rackwise.model.snapshot import Snapshot
 from rackwise.slurm.commands import Commands, Runner
@@ -52,3 +53,14 @@ def config_file(run: Runner) -> Path | None:
         return Path(path)
     reported = re.search(r"^SLURM_CONF\s*=\s*(\S.*)$", run(["scontrol", "show", "config"]), re.M)
     return Path(reported[1].strip()) if reported else None
+
+
+def config_folder(source: str, run: Runner) -> Path | None:
+    """The folder of the slurm.conf that a cluster comes from, if this host has it."""
+    if source == LIVE:
+        folder = conf.parent if (conf := config_file(run)) else None
+    else:
+        path = Path(os.path.expanduser(source))  # noqa: PTH111
+        is_slurms = path.name.startswith(("slurm.conf", "topology")) and is_file(path)
+        folder = path.parent if is_slurms else path
+    return folder.absolute() if folder and is_file(folder / "slurm.conf") else None

@@ -24,14 +24,15 @@ end
 local racked, unracked
 local surveys = {}
 
--- Whether any of the hosts is in a rack, and whether all were there when this file was written.
+-- Whether any or all of the hosts are in racks, and whether all were there when this was written.
 local function survey(hosts)
     if not surveys[hosts] then
         racked = racked or expand_hosts(site.racked_nodes)
         unracked = unracked or expand_hosts(site.unracked_nodes)
-        local found = {any_racked = false, all_known = true}
+        local found = {any_racked = false, all_racked = true, all_known = true}
         for name in pairs(expand_hosts(hosts)) do
             found.any_racked = found.any_racked or racked[name]
+            found.all_racked = found.all_racked and racked[name]
             found.all_known = found.all_known and (racked[name] or unracked[name])
         end
         surveys[hosts] = found

@@ -30,24 +30,38 @@ local function read_request(job)
     }
 end
 
--- Whether the rules apply in all the job's partitions, and whether steering does.
+local warned = false
+
+local function has_features(partitions)
+    -- The features come with an empty partition, so it shows that the controller has them.
+    local found = site.steering and partitions[site.steering.marker]
+    if site.steering and not found and not warned then
+        warned = true
+        slurm.log_error("%s", "rackwise: no job is steered, as slurm.conf does not include the "
+            .. "rackwise-nodes.conf that was written with this filter")
+    end
+    return found
+end
+
+-- Whether the rules apply in all the job's partitions, whether steering does, and whether they
+-- have nodes outside racks.
 local function scope(job, partitions)
     local names = stated(job.partition)
     for name, partition in pairs(partitions) do
         if not names and partition.flag_default == 1 then names = name end
     end
-    -- The features come with an empty partition, so it shows that the controller has them.
-    local ruled, steered = names ~= nil, site.steering and partitions[site.steering.marker]
+    local ruled, steered, mixed = names ~= nil, has_features(partitions), false
     for name in string.gmatch(names or "", "[^,]+") do
         local nodes = survey(partitions[name] and partitions[name].nodes or "")
         ruled = ruled and nodes.any_racked and not site.other_partitions[name]
         steered = steered and nodes.all_known
+        mixed = mixed or not nodes.all_racked
     end
-    return ruled, steered
+    return ruled, steered, mixed
 end
 
 local function plan(job, partitions)
-    local ruled, steered = scope(job, partitions)
+    local ruled, steered, mixed = scope(job, partitions)
     if not ruled then return {} end
     local ask = read_request(job)
     local edits = review(ask)
@@ -55,7 +69,10 @@ local function plan(job, partitions)
     local own_wish = ask.pinned or stated(job.features) or stated(job.prefer)
     -- A heterogeneous job with a list of preferences never starts, even on an idle cluster.
     local single = (job.het_job_offset or NO_COUNT) == NO_COUNT
-    if steered and single and edits.size and not own_wish then
+    -- Our lists put racks first, which would draw a CPU job off the nodes that are meant for it.
+    local for_cpus = mixed and not (ask.per_job or ask.per_node or ask.per_task)
+        and (edits.size or 0) <= site.rack_size
+    if steered and single and edits.size and not own_wish and not for_cpus then
         local waits = stated(job.begin_time) or stated(job.dependency) or job.priority == 0
         steer(edits, not waits and not stated(job.immediate))
     end
@@ -65,6 +82,7 @@ end
 local function apply(job, edits)
     if edits.nodes then job.min_nodes, job.max_nodes = edits.nodes, edits.nodes end
     if edits.least_nodes then job.min_nodes = edits.least_nodes end
+    if edits.most_nodes then job.max_nodes = edits.most_nodes end
     if edits.tasks then job.num_tasks = edits.tasks end
     if edits.per_job then job.tres_per_job = with_gpus(job.tres_per_job, edits.per_job) end
     if edits.per_node then job.tres_per_node = with_gpus(job.tres_per_node, edits.per_node) end
@@ -92,9 +110,8 @@ end
 -- A preference that fits overrides a constraint, and ours always fit. This hook can neither read
 -- nor clear a job's preference, so a new constraint takes its place.
 local function modify(change, job, partitions)
-    local steering = site.steering and partitions[site.steering.marker]
     local single = not stated(job.het_job_id, NO_COUNT)
-    if steering and single and stated(change.features) and not change.prefer then
+    if has_features(partitions) and single and stated(change.features) and not change.prefer then
         change.prefer = change.features
     end
     return slurm.SUCCESS

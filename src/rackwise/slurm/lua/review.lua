@@ -51,7 +51,8 @@ local function size_of(ask)
     if not nodes and tasks and ask.tasks_per_node then
         nodes = math.ceil(tasks / ask.tasks_per_node)
     elseif not nodes and gpus then
-        local each = ask.per_task and ask.tasks_per_node and ask.per_task * ask.tasks_per_node
+        local fitting = ask.per_task and math.max(1, math.floor(site.gpus_per_node / ask.per_task))
+        local each = ask.per_task and ask.per_task * (ask.tasks_per_node or fitting)
         nodes = math.ceil(gpus / (ask.per_node or each or site.gpus_per_node))
     elseif not nodes and (tasks or 1) == 1 and not ask.pinned then
         nodes = 1
@@ -177,6 +178,8 @@ local function review(ask)
     if not ask.nodes and not edits.nodes and nodes > 1 then
         -- Without a node count, Slurm refuses more GPUs than one block has.
         edits.least_nodes = nodes
+        -- Left free to add segments for a job's memory, Slurm overcommits that of its nodes.
+        if segments > 1 and nodes > site.rack_size then edits.most_nodes = nodes end
         say(edits, "set --nodes=%d for %d GPUs", nodes, gpus)
     end
     if decision.suggested_gpus then
