@@ -87,3 +87,15 @@ def test_without_optuna_it_names_the_extra(cli, tmp_path, monkeypatch):
     for module in ("search", "tuner"):
         monkeypatch.delitem(sys.modules, f"rackwise.study.tuning.{module}", raising=False)
     assert "pip install '.[tune]'" in cli("tune", "--out", tmp_path / "p.yaml").err
+
+
+def test_tune_and_sweep_say_that_cpu_nodes_take_jobs(cli, tmp_path):
+    nodes = "NodeName=n[01-36] Gres=gpu:4\nNodeName=cpu[1-3]\nPartitionName=gpu Nodes=n[01-36]\n"
+    (tmp_path / "slurm.conf").write_text(f"GresTypes=gpu\nTopologyPlugin=topology/block\n{nodes}")
+    blocks = "BlockName=a Nodes=n[01-18]\nBlockName=b Nodes=n[19-36]\n"
+    (tmp_path / "topology.conf").write_text(blocks)
+    flags = ("--cluster", tmp_path, *trace(tmp_path, nodes=2), *FEW, "--out", tmp_path / "p.yaml")
+    assert "may land on 3 nodes" in cli("tune", *flags).out
+    (tmp_path / "grid.yaml").write_text(f"cluster: {tmp_path}\npolicies: block\ntrace: jobs.csv\n")
+    swept = cli("sweep", tmp_path / "grid.yaml", "--out", tmp_path / "swept")
+    assert (swept.code, "may land on 3 nodes" in swept.err) == (0, True)

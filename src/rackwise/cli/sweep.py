@@ -42,13 +42,15 @@ def run(
     from rackwise.model.wording import count
     from rackwise.services.sweep_grid import load_grid
     from rackwise.study.run_store import RunStore
-    from rackwise.study.sweep import run_sweep
+    from rackwise.study.sweep import odd_nodes_note, run_sweep
     from rackwise.views.counter import counter
     from rackwise.views.sweep import runs_csv, sweep_json, sweep_report
     from rackwise.views.terminal import show, warn
 
     grid = load_grid(file)
     out = out or Path(f"{file.stem}-results")
+    if odd := odd_nodes_note(grid.cluster):
+        warn(odd)
     if scheduler:
         warn(f"Sending runs to {scheduler}. They wait there until it has workers.")
     with counter("runs") as progress:

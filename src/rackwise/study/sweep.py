@@ -11,6 +11,7 @@ from rackwise.formats.workload_file import WorkloadSpec
 from rackwise.model.cluster import Cluster
 from rackwise.model.errors import InputError
 from rackwise.model.policy import Policy
+from rackwise.model.wording import count
 from rackwise.model.workload import PROFILES, Workload
 from rackwise.perf.slowdown import stretch_factors
 from rackwise.study.figures import Figures, Ranking, Summary, figures_of, rank, summarise
@@ -113,6 +114,19 @@ def run_sweep(
 def compile_simulator(cluster: Cluster) -> None:
     """Run one job on the calling thread, where Ctrl-C can interrupt the first compilation."""
     simulate(cluster, Workload.of([0], runtime=1, nodes=1), Policy("flat", "flat"))
+
+
+def odd_nodes_note(cluster: Cluster) -> str:
+    """The simulator gives any job any node, which flatters a cluster with CPU or login nodes."""
+    odd = {node.name for node in cluster.nodes if node.gpus != cluster.gpus_per_node}
+    if cluster.racks:
+        odd |= cluster.node_by_name.keys() - cluster.rack_of.keys()
+    if not odd:
+        return ""
+    return (
+        f"Jobs may land on {count(len(odd), 'node')} in no rack or with another number of GPUs; "
+        "name a partition to leave those out."
+    )
 
 
 def _simulator(grid: Grid) -> str:

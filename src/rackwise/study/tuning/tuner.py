@@ -12,7 +12,7 @@ from rackwise.model.wording import count, duration, percent
 from rackwise.study.figures import Figures, Ranking, Summary, rank, summarise
 from rackwise.study.results import Backfill
 from rackwise.study.scenario import Scenario
-from rackwise.study.sweep import compile_simulator
+from rackwise.study.sweep import compile_simulator, odd_nodes_note
 from rackwise.study.tuning.goal import MEASURES, Effort, Goal, Objective, gain
 from rackwise.study.tuning.replays import Replays
 from rackwise.study.tuning.search import Candidate, Judge, best_first, search
@@ -232,6 +232,8 @@ def _notes(
     scenario: Scenario, space: Space, present: Policy, goal: Goal, check: Check | None
 ) -> list[str]:
     notes = list(scenario.notes)
+    if odd := odd_nodes_note(scenario.cluster):
+        notes.append(odd)
     if not goal.below_need and (share := space.share_below_need(present)):
         notes.append(
             f"{present.name} gives {percent(share)} of the jobs a segment below their need, which "
