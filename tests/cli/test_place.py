@@ -56,11 +56,11 @@ def test_bad_input_is_named(cli, options, message):
 
 @pytest.mark.parametrize(
     ("arguments", "heavy"),
-    [(["--help"], {"numpy", "pydantic"}), ([*FOUR_RACKS, "-N2"], {"numba", "polars", "altair"})],
+    [(["--help"], {"numpy", "cyclopts"}), ([*FOUR_RACKS, "-N2"], {"numba", "polars", "altair"})],
 )
 def test_one_shot_commands_import_nothing_heavy(arguments, heavy):
     command = [sys.executable, "-X", "importtime", "-m", "rackwise", *arguments]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     imported = {line.rpartition("|")[2].strip() for line in lines}
-    assert "cyclopts" in imported
+    assert "rackwise.cli.main" in imported
     assert not imported & heavy

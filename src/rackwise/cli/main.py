@@ -3,14 +3,15 @@
 import os
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from cyclopts import App, CycloptsError, Parameter
-
-from rackwise.model.errors import InputError
+if TYPE_CHECKING:
+    from cyclopts import App
 
 BAD_INPUT = 2
 INTERRUPTED = 130
 
+ABOUT = "Topology-aware placement for NVL72 clusters."
 GROUPS = {
     "topology": "Show, check, compare, export and discover topologies.",
     "slurm": "Configure and steer a real Slurm.",
@@ -51,10 +52,23 @@ def _version() -> str:
     return version("rackwise")
 
 
-def build_app() -> App:
+def _overview() -> str:
+    """Every command in one list, without the fifth of a second that cyclopts's help takes."""
+    options = {
+        "--install-completion": "Set up completion for your shell.",
+        "--version": "Print the version.",
+    }
+    rows = "".join(f"  {name:<22}{summary}\n" for name, summary in (COMMANDS | options).items())
+    usage = "Usage: rackwise COMMAND [OPTIONS]"
+    return f"{usage}\n\n{ABOUT}\n\n{rows}\n`rackwise COMMAND --help` lists a command's options."
+
+
+def build_app() -> "App":
+    from cyclopts import App, Parameter
+
     app = App(
         name="rackwise",
-        help="Topology-aware placement for NVL72 clusters.",
+        help=ABOUT,
         help_format="plaintext",
         version=_version,
         default_parameter=Parameter(negative=()),
@@ -72,6 +86,15 @@ def build_app() -> App:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments in ([], ["--help"], ["-h"]):
+        print(_overview())
+        return 0
+
+    from cyclopts import CycloptsError
+
+    from rackwise.model.errors import InputError
+
     try:
         code = build_app()(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
