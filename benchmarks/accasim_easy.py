@@ -11,6 +11,12 @@ from pathlib import Path
 collections.Mapping = collections.abc.Mapping  # AccaSim predates Python 3.10
 
 
+def with_memory(swf):
+    """AccaSim divides by each job's memory, so every job asks for a token amount."""
+    rows = (line.split() for line in swf.splitlines() if not line.startswith(";"))
+    return "".join(" ".join([*row[:6], "1", *row[7:9], "1", *row[10:]]) + "\n" for row in rows)
+
+
 def main(trace, nodes):
     from accasim.base.allocator_class import FirstFit
     from accasim.base.scheduler_class import EASYBackfilling
@@ -24,7 +30,7 @@ def main(trace, nodes):
     }
     with tempfile.TemporaryDirectory() as folder:
         jobs, config = Path(folder, "jobs.swf"), Path(folder, "system.json")
-        jobs.write_bytes(gzip.decompress(Path(trace).read_bytes()))
+        jobs.write_text(with_memory(gzip.decompress(Path(trace).read_bytes()).decode()))
         config.write_text(json.dumps(system))
         scheduler = EASYBackfilling(FirstFit())
         simulator = Simulator(str(jobs), str(config), scheduler, RESULTS_FOLDER_PATH=folder)
