@@ -75,7 +75,9 @@ def _near_the_bound(parts: Sequence[Part]) -> Claim:
             f"{percent(flat.mean('occupancy'))}, a difference of {_points(gap)} points"
             f"{'' if telling else ', but not saturated'}."
         )
-    statement = "Segment rules keep occupancy within about 1% of ignoring topology (1.5 points)."
+    statement = (
+        "Segment rules keep occupancy within about 1% of ignoring topology (up to 1.5 passes)."
+    )
     return Claim(statement, _outcome(tests), evidence)
 
 
