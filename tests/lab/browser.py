@@ -1,31 +1,20 @@
 """A page in real Chromium that lives for a `with` block."""
 
-import fcntl
 import shutil
-import subprocess
-import tempfile
 from contextlib import contextmanager
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from playwright.sync_api import sync_playwright
 
+from tests.lab.packages import apt_install
 from tests.support import need_root
-
-APT = ("apt-get", "-qq", "-o", "DPkg::Lock::Timeout=600")
 
 
 def chromium():
     """The path of the chromium on PATH, installed first if there is none."""
     if not shutil.which("chromium"):
         need_root("Chromium")
-        with Path(tempfile.gettempdir(), "rackwise-chromium.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not shutil.which("chromium"):
-                subprocess.run([*APT, "update"], check=False)  # another lab may hold its lock
-                install = ["install", "-y", "--no-install-recommends", "chromium"]
-                quiet = ["env", "DEBIAN_FRONTEND=noninteractive"]
-                subprocess.run([*quiet, *APT, *install, "fonts-dejavu-core"], check=True)
+        apt_install(["chromium", "fonts-dejavu-core"])
     return shutil.which("chromium")
 
 

@@ -21,6 +21,10 @@ _SETTLE = 0.5  # a controller that is about to die of its new files still answer
 _READABLE = 0o644  # every user's sbatch reads the configuration
 
 
+class NotInstalled(InputError):
+    """The new files failed a check, and nothing was touched."""
+
+
 class RolledBack(SlurmError):
     """The controller did not take the new files, and the old ones are back."""
 
@@ -95,7 +99,7 @@ def check_changes(folder: Path, changes: Sequence[Change], *, allow_shrink: bool
         if not report.slurm_accepts:
             errors = [str(found) for found in report.findings if found.severity == "error"]
             said = "; ".join(errors[:5]).replace(scratch, str(folder))
-            raise InputError(f"nothing was installed, because Slurm would refuse it: {said}")
+            raise NotInstalled(f"nothing was installed, because Slurm would refuse it: {said}")
         if not allow_shrink:
             _check_extent(folder, stage, changes)
 
@@ -146,7 +150,7 @@ def _check_extent(folder: Path, stage: Path, changes: Sequence[Change]) -> None:
     except InputError:
         return  # a missing or broken file has nothing to lose
     if reason := sharp_loss(old, extent_of(load_cluster(stage / name))):
-        raise InputError(f"nothing was installed: {reason}; if that is meant, allow it to shrink")
+        raise NotInstalled(f"nothing was installed: {reason}; if that is meant, allow it to shrink")
 
 
 def _reconfigure(run: Runner, patience: float) -> None:

@@ -16,7 +16,7 @@ from rackwise.services.engines.slurm_params import PartitionShape, TextParams
 from rackwise.services.engines.slurm_plan import plan_topologies
 from rackwise.services.engines.slurm_text import extents, read_back, render
 from rackwise.slurm.commands import Commands, Runner
-from rackwise.slurm.install import RolledBack, install, plan_changes
+from rackwise.slurm.install import NotInstalled, RolledBack, install, plan_changes
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ class SlurmEngine(Engine[SlurmParams]):
         try:
             changes = install({path.absolute(): text}, run=run, allow_shrink=allow_shrink)
         except InputError as error:
-            refused = isinstance(error, RolledBack) or "nothing was installed" in str(error)
+            refused = isinstance(error, NotInstalled | RolledBack)
             raise (Refused if refused else LocalFailure)(str(error)) from None
         for change in changes:
             log.info("wrote %s%s:\n%s", path, " and reconfigured" if run else "", change.diff)
