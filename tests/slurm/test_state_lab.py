@@ -32,7 +32,8 @@ def test_partitions_shared_nodes_reservations_and_names(tmp_path, cli, monkeypat
         run("scontrol", "update", "NodeName=n018", "State=DRAIN", "Reason=fan a=b, tray 2")
         reservation = "ReservationName=r StartTime=now Duration=60 Nodes=n036 Users=root"
         run("scontrol", "create", "reservation", *reservation.split())
-        queue.submit("-w n[037-040] --exclusive=topo -t 60", runs=True)
+        # It ends last, or the stuck job could be planned on its rack, where no node is free.
+        queue.submit("-w n[037-040] --exclusive=topo -t 600", runs=True)
         queue.submit("-w n[019-024] -t 60", runs=True)
         queue.submit("-p loose -w n001 --gpus-per-node=1 -c 2 --mem=1000 -t 60", runs=True)
         stuck = queue.submit(["-N17", "-t60", "-J", HOSTILE, "--comment", HOSTILE])
