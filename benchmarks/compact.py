@@ -10,24 +10,23 @@ from statistics import fmean
 
 from rackwise.formats.clusters import load_cluster
 from rackwise.formats.policy_file import load_policy
+from rackwise.study.figures import LARGE_NODES, mean_wait
 from rackwise.study.intervals import paired
 from rackwise.study.scenario import build_scenario
 from rackwise.study.simulation import simulate_all
 
 POLICIES = ("flat", "block-rules", "compact")
-LARGE = 32
 
 
 def figures(metrics):
     def wait(large):
-        waits = [c.waits for c in metrics.size_classes if (c.min_nodes >= LARGE) == large]
-        return fmean([w.mean for w in waits], [w.jobs - w.never_started for w in waits])
+        return mean_wait([c for c in metrics.size_classes if (c.min_nodes >= LARGE_NODES) == large])
 
     return {
         "occupancy, %": 100 * metrics.occupancy,
         "ceiling, %": 100 * metrics.ceiling,
         "spread": metrics.spread,
-        f"wait from {LARGE} nodes, s": wait(large=True),
+        f"wait from {LARGE_NODES} nodes, s": wait(large=True),
         "wait of smaller jobs, s": wait(large=False),
     }
 

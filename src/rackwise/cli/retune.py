@@ -1,13 +1,12 @@
 """`rackwise retune`."""
 
 import time
-from json import dumps
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from rackwise.cli.common import ClusterSource, Json, TopologyName, print_json
+from rackwise.cli.common import ClusterSource, Json, TopologyName, json_text, print_json
 from rackwise.cli.tune import EffortFlags, GoalFlags, check_writable
 from rackwise.model.cluster import Cluster
 
@@ -89,7 +88,7 @@ def run(
         write_atomically(folder / "policy.yaml", dump_policy(better))
         commands = apply_commands(folder / "policy.yaml", etc or Path("/etc/slurm"), topology)
     result = proposal_json(proposal, commands) | {"folder": str(folder)}
-    write_atomically(folder / "proposal.json", dumps(result, indent=2, allow_nan=False) + "\n")
+    write_atomically(folder / "proposal.json", json_text(result))
     if json:
         print_json(result)
     else:

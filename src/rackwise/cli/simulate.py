@@ -3,13 +3,19 @@
 import os
 from collections.abc import Iterable
 from functools import partial
-from json import dumps
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from rackwise.cli.common import ClusterSource, Json, TopologyName, print_json
+from rackwise.cli.common import (
+    ClusterSource,
+    Json,
+    TopologyName,
+    can_write_into,
+    json_text,
+    print_json,
+)
 from rackwise.model.errors import InputError
 from rackwise.study.results import Backfill, Options
 
@@ -114,7 +120,7 @@ def run(
     from rackwise.views.report import report_page
 
     result = replay_json(done)
-    contents = [report_page(done), dumps(result, indent=2, allow_nan=False) + "\n"]
+    contents = [report_page(done), json_text(result)]
     contents += [jobs_csv(each) for each in done.results.values()]
     for name, content in zip(names, contents, strict=True):
         write_atomically(out / name, content)
@@ -127,8 +133,7 @@ def run(
 
 def _check_out(out: Path, names: Iterable[str], inputs: Iterable[Path]) -> None:
     """Before the simulation, whose result would otherwise be lost."""
-    folder = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+    if not can_write_into(out):
         raise InputError(f"{out}: cannot write into a folder there; give another --out")
     written = {os.path.realpath(out / name) for name in names}
     for path in inputs:

@@ -1,12 +1,11 @@
 """`rackwise study`."""
 
-from json import dumps
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from rackwise.cli.common import Json, print_json
+from rackwise.cli.common import Json, json_text, print_json
 from rackwise.cli.sweep import Scheduler, Workers
 from rackwise.study.results import Backfill
 
@@ -58,7 +57,7 @@ def run(
         )
     claims = judge_claims(parts)
     result = study_json(claims, parts)
-    write_atomically(out / "result.json", dumps(result, indent=2, allow_nan=False) + "\n")
+    write_atomically(out / "result.json", json_text(result))
     write_atomically(out / "report.html", study_page(cluster, claims, parts))
     write_atomically(out / "trade-off.png", png(trade_off_chart(parts)))
     if json:

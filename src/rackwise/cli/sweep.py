@@ -1,12 +1,11 @@
 """`rackwise sweep`."""
 
-from json import dumps
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from rackwise.cli.common import Json, print_json
+from rackwise.cli.common import Json, json_text, print_json
 
 Workers = Annotated[
     int | None,
@@ -58,7 +57,7 @@ def run(
             grid, RunStore(out / "runs"), scheduler=scheduler, workers=workers, progress=progress
         )
     result = sweep_json(sweep)
-    write_atomically(out / "result.json", dumps(result, indent=2, allow_nan=False) + "\n")
+    write_atomically(out / "result.json", json_text(result))
     write_atomically(out / "runs.csv", runs_csv(sweep))
     if json:
         print_json(result)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from rackwise.cli.common import ClusterSource, Json, TopologyName, print_json
+from rackwise.cli.common import ClusterSource, Json, TopologyName, can_write_into, print_json
 from rackwise.model.errors import InputError
 from rackwise.study.results import Backfill, Options
 from rackwise.study.tuning.goal import Effort, Goal
@@ -103,6 +103,5 @@ def run(
 
 def check_writable(out: Path) -> None:
     """Before the search, whose result would otherwise be lost."""
-    folder = next(parent for parent in out.absolute().parents if os.path.lexists(parent))
-    if os.path.isdir(out) or not (folder.is_dir() and os.access(folder, os.W_OK)):  # noqa: PTH112
+    if os.path.isdir(out) or not can_write_into(out.absolute().parent):  # noqa: PTH112
         raise InputError(f"{out}: cannot write a file there; give another --out")

@@ -30,12 +30,12 @@ def figures_of(metrics: Metrics) -> Figures:
         **{name: getattr(metrics, name) for name in _COPIED},
         "saturated": float(metrics.saturated),
         "never_started": sum(metrics.never_started.values()),
-        "wait_large": _mean_wait([c for c in classes if c.min_nodes >= LARGE_NODES]),
+        "wait_large": mean_wait([c for c in classes if c.min_nodes >= LARGE_NODES]),
         **{CLASS_WAIT + c.label: c.waits.mean for c in classes},
     }
 
 
-def _mean_wait(classes: Sequence[SizeClass]) -> float | None:
+def mean_wait(classes: Sequence[SizeClass]) -> float | None:
     started = [(c.waits.mean or 0, c.waits.jobs - c.waits.never_started) for c in classes]
     jobs = sum(count for _, count in started)
     return sum(mean * count for mean, count in started) / jobs if jobs else None
