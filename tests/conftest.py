@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from rackwise.cli.main import main
+from tests.lab.kube import kube_lab
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -37,3 +38,9 @@ def cli(capsys):
         return Outcome(code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="module")
+def control_plane():
+    with kube_lab() as lab:
+        yield lab

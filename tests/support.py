@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -28,3 +29,12 @@ def unavailable(reason):
 def need_root(service):
     if os.geteuid() != 0 or not shutil.which("apt-get"):
         unavailable(f"installing and starting {service} needs root on a Debian system")
+
+
+def eventually(check, seconds=120, pause=0.03):
+    """The first true result of `check`."""
+    deadline = time.monotonic() + seconds
+    while not (found := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(pause)
+    return found

@@ -7,18 +7,12 @@ from rackwise.discovery.identity import broker_annotations
 from rackwise.discovery.providers import discover
 from tests.discovery import smi
 from tests.discovery.fabrics import as_output, rail_fabric
-from tests.lab.kube import kube_lab, node
+from tests.lab.kube import node
 
 CLIQUE = "nvidia.com/gpu.clique"
 
 
 pytestmark = pytest.mark.lab
-
-
-@pytest.fixture(scope="module")
-def control_plane():
-    with kube_lab() as lab:
-        yield lab
 
 
 @pytest.fixture

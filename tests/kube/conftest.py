@@ -1,14 +1,7 @@
 import pytest
 
 from tests.kube.cluster import Cluster
-from tests.lab.kube import kube_lab
 from tests.support import third_party
-
-
-@pytest.fixture(scope="module")
-def control_plane():
-    with kube_lab() as lab:
-        yield lab
 
 
 @pytest.fixture

@@ -13,7 +13,8 @@ from tests.kube.cluster import CLIQUE, DOMAIN, TOPOLOGIES
 from tests.lab.chart import CHART, helm, pod_process
 from tests.lab.kube_relay import copy
 from tests.serve.certificates import certificate
-from tests.serve.server import Api, eventually
+from tests.serve.server import Api
+from tests.support import eventually
 
 pytestmark = pytest.mark.lab
 

@@ -9,8 +9,8 @@ from rackwise.discovery.model_file import read_model
 from rackwise.kube import client as kube
 from rackwise.kube.writes import node_writes, send_all
 from tests.kube.cluster import CLIQUE, DOMAIN, TOPOLOGIES
-from tests.serve.server import eventually, request, serving, write_model
-from tests.support import third_party
+from tests.serve.server import request, serving, write_model
+from tests.support import eventually, third_party
 
 pytestmark = pytest.mark.lab
 

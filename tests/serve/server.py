@@ -1,7 +1,6 @@
 """The real HTTP server on a loopback port, and a client that waits for results."""
 
 import threading
-import time
 from contextlib import contextmanager
 
 import httpx
@@ -11,15 +10,7 @@ from rackwise.server.listener import Listener
 from rackwise.services.generation.config import ServerConfig
 from rackwise.services.generation.service import Generator
 from rackwise.services.lenient import parse_params
-
-
-def eventually(check, seconds=120):
-    """The first true result of `check`."""
-    deadline = time.monotonic() + seconds
-    while not (found := check()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.03)
-    return found
+from tests.support import eventually
 
 
 class Api(httpx.Client):

@@ -16,7 +16,8 @@ from rackwise.services.generation import queue
 from rackwise.services.generation.config import ServerConfig
 from rackwise.services.generation.queue import Answer, QueueFull, RequestQueue, Work
 from rackwise.services.generation.request import parse_request
-from tests.serve.server import eventually, request, serving, write_model
+from tests.serve.server import request, serving, write_model
+from tests.support import eventually
 
 
 @pytest.fixture(scope="module")

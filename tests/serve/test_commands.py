@@ -18,8 +18,8 @@ from rackwise.services.observer.caller import Caller, RunFailed, Unheard
 from rackwise.services.observer.config import ObserverConfig
 from rackwise.services.observer.triggers import watches
 from tests.lab.chart import rackwise_process
-from tests.serve.server import Api, eventually, request, serving, write_model
-from tests.support import DATA, ROOT, unavailable
+from tests.serve.server import Api, request, serving, write_model
+from tests.support import DATA, ROOT, eventually, unavailable
 
 TOKEN = "0123456789abcdef0123"
 

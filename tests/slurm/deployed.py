@@ -1,13 +1,14 @@
 """A lab controller that runs on generated files."""
 
-import time
 from contextlib import contextmanager
+from functools import partial
 
 from rackwise.model.hostlist import expand_hosts, fold_sorted
 from rackwise.slurm.deployment import Choices, plan_deployment
 from rackwise.slurm.rollout import export
 from rackwise.slurm.site_conf import NODES_FILE, SiteConf
 from tests.lab.slurm import slurm_lab
+from tests.support import eventually
 
 QUICK = "SchedulerParameters=bf_interval=1,sched_interval=1,batch_sched_delay=0\n"
 
@@ -47,12 +48,7 @@ def shown(lab, job, field):
     return lab.run("squeue", "-h", "-j", job, "-O", f"{field}:").stdout.strip()
 
 
-def wait_for(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
-    return found
+wait_for = partial(eventually, seconds=90, pause=0.1)  # each look runs one of Slurm's commands
 
 
 def nodes_of(lab, job):
